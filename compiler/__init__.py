@@ -1,0 +1,1 @@
+"""Syntax trees and facts to ground arrays: checks, the fact store, join plans and grounding."""

@@ -1,0 +1,1 @@
+"""Model text to syntax trees: grammars, parsers, and diagnostics that point into the text."""

@@ -1,0 +1,1 @@
+"""Ground arrays to values and weights. Nothing here knows of rules, names or databases."""

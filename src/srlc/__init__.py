@@ -1,0 +1,1 @@
+"""Statistical relational learning: PSL and RLR over one fact database."""
