@@ -1,0 +1,54 @@
+"""Set operations on rows of codes. Arrays are `(columns, rows)`."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from srlc.compiler.facts.store import Codes
+
+Places = NDArray[np.int64]
+
+
+def row_keys(codes: Codes) -> NDArray[np.int64]:
+    """One number a row: equal for equal rows only, and ordered as the rows are."""
+    keys = np.zeros(codes.shape[1], np.int64)
+    count = 1
+    for column in codes if keys.size else ():
+        low = int(column.min())
+        width = int(column.max()) - low + 1
+        if count * width >= 2**62:
+            distinct, keys = np.unique(keys, return_inverse=True)
+            count = len(distinct)
+        keys *= width
+        keys += column
+        keys -= low
+        count *= width
+    return keys
+
+
+def distinct_rows(codes: Codes) -> Codes:
+    """Each row once, sorted."""
+    keys = row_keys(codes)
+    order = np.argsort(keys)
+    return np.ascontiguousarray(codes[:, order[np.diff(keys[order], prepend=-1) != 0]])
+
+
+def first_repeat(codes: Codes) -> tuple[int, int] | None:
+    """The places of the first row that repeats an earlier one, and of that earlier one."""
+    ordered = np.sort(row_keys(codes))
+    if (ordered[1:] != ordered[:-1]).all():
+        return None
+    _, first, inverse = np.unique(row_keys(codes), return_index=True, return_inverse=True)
+    repeat = int(np.argmax(first[inverse] != np.arange(len(inverse))))
+    return repeat, int(first[inverse[repeat]])
+
+
+def find_rows(wanted: Codes, among: Codes) -> Places:
+    """For each row of `wanted`, its place in `among`, or -1."""
+    if among.shape[1] == 0:
+        return np.full(wanted.shape[1], -1)
+    needles, keys = np.split(row_keys(np.hstack([wanted, among])), [wanted.shape[1]])
+    order = np.argsort(keys)
+    places = order[np.minimum(np.searchsorted(keys[order], needles), len(keys) - 1)]
+    return np.where(keys[places] == needles, places, -1)

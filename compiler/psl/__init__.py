@@ -1,0 +1,1 @@
+"""PSL: configs, checked rules, and grounding them into hinge potentials."""

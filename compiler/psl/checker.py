@@ -1,0 +1,97 @@
+"""Parsed rules to a checked rule set. All errors are raised at once."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+
+from srlc.compiler.facts.schema import Predicate, predicate_key
+from srlc.compiler.psl.differences import find_differences, reference_differs
+from srlc.compiler.psl.lowering import lower
+from srlc.compiler.psl.resolution import Scope, implied_predicates
+from srlc.compiler.psl.rules import Clause, Linear, Rule, RuleSet, Weight
+from srlc.grammar import psl_ast as ast
+from srlc.grammar.diagnostics import Diagnostic, InputError, in_reading_order, raise_errors, warning
+from srlc.grammar.psl_parser import parse_rules
+from srlc.grammar.source import Span
+
+STARTING_WEIGHT = 1.0
+MAX_RULES = 100_000
+
+
+def check_rules(texts: Sequence[Span], declared: Mapping[str, Predicate] | None = None) -> RuleSet:
+    """Parse and check the rules in `texts`. Without declarations, the rules imply the predicates."""
+    found: list[Diagnostic] = []
+    parsed: list[ast.Rule] = []
+    for text in texts:
+        rules, errors = parse_rules(text)
+        parsed += rules
+        found += errors
+    if len(parsed) > MAX_RULES:
+        raise InputError(Diagnostic(f"a model may have at most {MAX_RULES:,} rules", parsed[MAX_RULES].span))
+    predicates = implied_predicates(parsed) if declared is None else declared
+
+    kept: dict[Hashable, tuple[ast.Rule, Clause | Linear]] = {}
+    for rule in parsed:
+        scope = Scope(rule, predicates)
+        try:
+            form = lower(rule, scope)
+        except InputError as failure:
+            found += [*scope.errors, *failure.diagnostics]
+            continue
+        found += [*scope.errors, *find_differences(rule, scope.types)]
+        first, _ = kept.setdefault(_identity(rule, form), (rule, form))
+        if first is not rule:
+            hint = "to count both, add the weights together or rename a variable"
+            found.append(warning(f"this rule repeats the one at {first.span}, and is dropped", rule.span, hint))
+
+    weights, places = _weights([rule.weight for rule, _ in kept.values()], found)
+    raise_errors(found)
+    if weights and max(weight.value for weight in weights) < 1e-4:
+        found.append(reference_differs("sets every weight to 1 when all are below 0.0001", parsed[0].span))
+    checked = tuple(Rule(rule, form, place) for (rule, form), place in zip(kept.values(), places, strict=True))
+    return RuleSet(checked, weights, predicates, in_reading_order(found))
+
+
+def _identity(rule: ast.Rule, form: Clause | Linear) -> Hashable:
+    """Equal for rules that the reference takes for repeats."""
+    kind = (rule.weight is None, rule.squared, rule.weight.index if rule.weight else ())
+    if isinstance(form, Clause):
+        parts = form.violation
+        return kind, frozenset(parts.positive), frozenset(parts.negative), frozenset(parts.tests)
+    comparison = ast.without_brackets(rule.expression)
+    return kind, form, isinstance(comparison, ast.Comparison) and comparison.relation
+
+
+def _weights(written: Iterable[ast.Weight | None], found: list[Diagnostic]) -> tuple[tuple[Weight, ...], list[int | None]]:
+    """The distinct weights, and each rule's place among them. The same name twice is one weight."""
+    mentions: dict[str | int, list[ast.Weight]] = {}
+    names = []
+    for number, weight in enumerate(written):
+        names.append((weight.name or number) if weight else None)
+        if weight:
+            mentions.setdefault(weight.name or number, []).append(weight)
+    weights = []
+    for same in mentions.values():
+        first = next((weight for weight in same if weight.value is not None), same[0])
+        for weight in same:
+            if weight.value is not None and weight.value < 0:
+                hint = "to push the other way, negate the rule's head"
+                found.append(Diagnostic("a weight cannot be negative", weight.span, hint))
+            elif weight.value not in (None, first.value) or len(weight.index) != len(first.index):
+                hint = "rules that name the same weight share it"
+                found.append(Diagnostic(f"this weight is `{first}` at {first.span}", weight.span, hint))
+        weights.append(Weight(first.name, STARTING_WEIGHT if first.value is None else first.value, len(first.index)))
+    places = {name: place for place, name in enumerate(mentions)}
+    return tuple(weights), [None if name is None else places[name] for name in names]
+
+
+def check_filters_are_closed(rule_set: RuleSet, open_predicates: Collection[str]) -> None:
+    """This check waits for the data, which decides what is open."""
+    hint = "a filter is decided before solving, so it may use only predicates without targets"
+    raise_errors(
+        Diagnostic(f"a filter cannot use `{node.predicate}`, which is open", node.span, hint)
+        for rule in rule_set.rules
+        for written in rule.syntax.filters
+        for node in ast.walk(written)
+        if isinstance(node, ast.Atom) and predicate_key(node.predicate) in open_predicates
+    )

@@ -1,0 +1,107 @@
+"""The ground program: potentials that remember the rule and the binding that they came from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from srlc.compiler.facts.store import Codes, Constants, Facts
+from srlc.compiler.joins.engine import Engine
+from srlc.compiler.joins.planner import JoinPlan
+from srlc.compiler.joins.statement import Statement
+from srlc.compiler.psl.rules import Rule, RuleSet
+from srlc.grammar import psl_ast as ast
+from srlc.grammar.diagnostics import Diagnostic
+from srlc.runtime.field import Block, Field, Floats, Kind
+
+BROKEN = 1e-6  # a hard rule is broken beyond this distance
+NO_WEIGHT = np.zeros(1, np.int32)  # until the weights are numbered
+
+
+@dataclass(frozen=True)
+class Groundings:
+    """Some of a rule's potentials. `bindings[v, j]` is the value of the rule's variable `v` in potential `j`."""
+
+    rule: int
+    block: Block
+    bindings: Codes
+
+
+@dataclass(frozen=True)
+class GroundProgram:
+    rule_set: RuleSet
+    facts: Facts
+    groundings: tuple[Groundings, ...]  # one for each block of `field`
+    weight_keys: tuple[Codes, ...]  # for each of the rule set's weights, the index values of its members
+
+    @property
+    def weight_starts(self) -> list[int]:
+        """Where each weight's members begin in the weight vector. Its last place is for relaxed hard rules."""
+        return np.cumsum([0, *(keys.shape[1] for keys in self.weight_keys)]).tolist()
+
+    @property
+    def field(self) -> Field:
+        targets = sum(len(table) for (_, role), table in self.facts.tables.items() if role == "targets")
+        return Field(targets, self.weight_starts[-1] + 1, tuple(part.block for part in self.groundings))
+
+    def written_weights(self) -> Floats:
+        """The weights as the model gives them, without the last place."""
+        return np.repeat([weight.value for weight in self.rule_set.weights], np.diff(self.weight_starts)).astype(float)
+
+    def ground_rule(self, block: int, row: int) -> str:
+        part = self.groundings[block]
+        return ground_text(self.rule_set.rules[part.rule], part.bindings[:, row], self.facts.constants)
+
+
+def ground_text(rule: Rule, codes: Codes, constants: Constants, node: Any = None) -> str:
+    """A rule's expression, or one node of it, under a binding."""
+    binding = dict(zip(rule.variables, map(constants.text, codes), strict=True))
+    return str(ast.substitute(node or rule.syntax.expression, binding))
+
+
+def soft_kind(rule: Rule) -> Kind:
+    return Kind.SQUARED if rule.syntax.squared else Kind.LINEAR
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Groundings of a rule that the user should hear of. Findings with the same `message` are added up."""
+
+    rule: int
+    message: str  # with `{count}` and `{example}` to fill in
+    count: int
+    example: str
+    hint: str | None = None
+
+    def diagnostic(self, rule: Rule, count: int) -> Diagnostic:
+        text = self.message.format(count=f"{count:,} grounding{'' if count == 1 else 's'}", example=self.example)
+        return Diagnostic(text, rule.syntax.span, self.hint, "warning")
+
+
+def broken_by_observations(number: int, rule: Rule, bindings: Codes, constants: Constants) -> list[Finding]:
+    if not bindings.shape[1]:
+        return []
+    message = "the observations alone break this hard rule in {count}, such as `{example}`"
+    hint = "no target is involved, so the answer does not change"
+    return [Finding(number, message, bindings.shape[1], ground_text(rule, bindings[:, 0], constants), hint)]
+
+
+@dataclass
+class Harvest:
+    """What one job produced."""
+
+    groundings: list[Groundings] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A piece of grounding that depends on no other."""
+
+    rules: tuple[int, ...]
+    plan: JoinPlan  # of the whole join, of which the job may do a share
+    statement: Callable[[], Statement]
+    run: Callable[[Engine], Harvest]

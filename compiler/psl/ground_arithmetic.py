@@ -1,0 +1,211 @@
+"""Grounding arithmetic rules: one join finds the groundings, and one more for each sum finds its terms."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from srlc.compiler.facts.rows import distinct_rows, find_rows
+from srlc.compiler.facts.store import Codes
+from srlc.compiler.joins.engine import Engine
+from srlc.compiler.joins.planner import Planner
+from srlc.compiler.joins.query import Query, Relation, Scan
+from srlc.compiler.joins.statement import Join, Statement
+from srlc.compiler.psl.atoms import Atoms
+from srlc.compiler.psl.differences import DIFFERS
+from srlc.compiler.psl.ground import (
+    BROKEN,
+    NO_WEIGHT,
+    Finding,
+    Groundings,
+    Harvest,
+    Job,
+    broken_by_observations,
+    ground_text,
+    soft_kind,
+)
+from srlc.compiler.psl.lowering import OPERATORS, evaluate
+from srlc.compiler.psl.rules import Conjunction, Linear, Rule, summed_names, variable_names
+from srlc.grammar import psl_ast as ast
+from srlc.grammar.diagnostics import error
+from srlc.grammar.syntax import Variable
+from srlc.runtime.field import NO_VARIABLE, Block, Floats, Indices, Kind
+
+
+def linear_query(form: Linear, atoms: Atoms) -> Query:
+    """Every atom binds. A sum only has to have a listed term."""
+    scans = (atoms.project(atom, variable_names([atom])) if summed_names(atom) else atoms.scan(atom) for atom in form.atoms)
+    return Query(tuple(scans), tests=form.tests)
+
+
+def linear_job(number: int, rule: Rule, form: Linear, atoms: Atoms, planner: Planner) -> Job:
+    grounder = _LinearGrounder(number, rule, form, atoms, planner)
+    return Job((number,), grounder.plan, grounder.statement, grounder.run)
+
+
+@dataclass(frozen=True)
+class _Entries:
+    """The targets of all groundings, as a sparse matrix in coordinate form."""
+
+    rows: Indices
+    variables: Indices
+    coefficients: Floats
+
+
+class _LinearGrounder:
+    def __init__(self, number: int, rule: Rule, form: Linear, atoms: Atoms, planner: Planner) -> None:
+        self.number, self.rule, self.form, self.atoms, self.planner = number, rule, form, atoms, planner
+        self.constants = atoms.facts.constants
+        self.plan = planner.plan(linear_query(form, atoms))
+        self.scans = dict(zip(form.atoms, self.plan.query.required, strict=True))
+        self.plain = [atom for atom in form.atoms if not summed_names(atom)]
+
+    def statement(self) -> Statement:
+        join = Join(self.plan, self.constants)
+        columns = [f"{join.variables[name]} AS v{place}" for place, name in enumerate(self.rule.variables)]
+        columns += [f"{join.column(self.scans[atom], 'atom')} AS atom{place}" for place, atom in enumerate(self.plain)]
+        return join.select(columns or ["1 AS found"])
+
+    def run(self, engine: Engine) -> Harvest:
+        columns = engine.fetch(self.statement())
+        size = len(next(iter(columns.values())))
+        if not size:
+            return Harvest()
+        names = self.rule.variables
+        bindings = np.array([columns[f"v{place}"] for place in range(len(names))], np.int32).reshape(-1, size)
+        rows = np.arange(size, dtype=np.int32)
+        variables = tuple(Variable(name, span=self.rule.syntax.span) for name in names)
+        found = Scan(Relation("#groundings", bindings, {"row": rows}), variables, "the rule's groundings")
+
+        harvest = Harvest()
+        terms = {atom: np.stack([rows, columns[f"atom{place}"]]) for place, atom in enumerate(self.plain)}
+        sizes = dict.fromkeys(self.plain, np.ones(size))
+        for atom in self.form.atoms:
+            if summed_names(atom):
+                terms[atom] = self._filtered(engine, found, self.atoms.scan(atom), summed_names(atom), "atom")
+                sizes[atom] = self._count(engine, found, atom, np.bincount(terms[atom][0], minlength=size), harvest)
+        atom_counts = sum(sizes.values(), np.zeros(size))
+        entries, offsets = self._multiply_out(terms, sizes, atom_counts, bindings)
+        self._emit(entries, offsets, atom_counts, bindings, harvest)
+        return harvest
+
+    def _filtered(self, engine: Engine, found: Scan, scan: Scan, summed: Sequence[str], column: str) -> Codes:
+        """Pairs of a grounding and a column of `scan`, where the filters of the summed variables pass; sorted."""
+        filters = [options for name, options in self.form.filters if name in summed]
+        pairs = []
+        for chosen in itertools.product(*filters):
+            option = functools.reduce(operator.and_, chosen, Conjunction())
+            present, absent = (tuple(self.atoms.scan(a, 0.0) for a in side) for side in (option.positive, option.negative))
+            plan = self.planner.plan(Query((found, scan, *present), absent=absent, tests=option.tests))
+            join = Join(plan, self.constants)
+            matches = engine.fetch(join.select([join.column(found, "row"), f"{join.column(scan, column)} AS term"]))
+            pairs.append(np.stack([matches["row"], matches["term"]]))
+        return distinct_rows(np.hstack(pairs))
+
+    def _count(self, engine: Engine, found: Scan, atom: ast.Atom, listed: np.ndarray, harvest: Harvest) -> Floats:
+        """`|V|`. Over a closed predicate it counts every candidate that passes the filter, listed or not."""
+        names = summed_names(atom)
+        used = (node.name for node in ast.walk(self.rule.syntax) if isinstance(node, ast.Cardinality))
+        if self.atoms.is_open(atom) or not set(names).intersection(used):
+            return listed.astype(float)
+        counts = np.ones(len(listed))
+        for name in names:
+            candidates = self.atoms.project(atom, [name])
+            if name in dict(self.form.filters):
+                counts *= np.bincount(self._filtered(engine, found, candidates, [name], "a0")[0], minlength=len(listed))
+            else:
+                counts *= len(candidates.relation)
+        hint = f"to count only the listed ones, add the filter `{{{names[0]}: {str(atom).replace('+', '')}}}`"
+        message = f"`|{names[0]}|` also counts unlisted atoms of the closed predicate `{atom.predicate}`,"
+        self._note(harvest, counts != listed, found.relation.arguments, message, hint)
+        return counts
+
+    def _multiply_out(
+        self, terms: dict[ast.Atom, Codes], sizes: dict[ast.Atom, Floats], atom_counts: Floats, bindings: Codes
+    ) -> tuple[_Entries, Floats]:
+        """The targets' coefficients, and each grounding's constant."""
+        counts = {name: sizes[atom] for atom in sizes for name in summed_names(atom)}
+        offsets = np.zeros(len(atom_counts))
+        parts = []
+        for summand in self.form.summands:
+            scale = np.full(len(offsets), summand.scale)
+            for how, factor in summand.factors:
+                try:
+                    with np.errstate(all="ignore"):
+                        scale = OPERATORS[how](scale, evaluate(factor, counts, np.minimum, np.maximum))
+                except ZeroDivisionError:
+                    raise error("division by zero", factor.span) from None
+                if (undefined := ~np.isfinite(scale) & (atom_counts > 0)).any():
+                    example = ground_text(self.rule, bindings[:, np.argmax(undefined)], self.constants)
+                    raise error(f"division by zero in `{example}`", factor.span, "guard an empty sum with `@Max[1, |V|]`")
+            if summand.atom is None:
+                offsets += scale
+                continue
+            rows, numbers = terms[summand.atom]
+            offsets += np.bincount(rows, scale[rows] * self.atoms.values[numbers], len(offsets))
+            is_target = self.atoms.is_target(numbers)
+            parts.append((rows[is_target], numbers[is_target], scale[rows[is_target]]))
+        rows, variables, coefficients = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(rows, kind="stable")
+        return _Entries(rows[order], variables[order], coefficients[order]), offsets
+
+    def _emit(self, entries: _Entries, offsets: Floats, atom_counts: Floats, bindings: Codes, harvest: Harvest) -> None:
+        widths = np.bincount(entries.rows, minlength=len(offsets))
+        is_hard, equality = self.rule.weight is None, self.form.equality
+        if is_hard:
+            broken = (widths == 0) & ((np.abs(offsets) if equality else offsets) > BROKEN)
+            harvest.findings += broken_by_observations(self.number, self.rule, bindings[:, broken], self.constants)
+        else:
+            message = f"{DIFFERS} drops a ground rule in which a target has both signs, as"
+            self._note(harvest, self._has_both_signs(entries, len(offsets)), bindings, message, "srlc adds them up")
+        kind = (Kind.EQUAL if equality else Kind.AT_MOST) if is_hard else soft_kind(self.rule)
+        totals = np.bincount(entries.rows, entries.coefficients, len(offsets))
+        for sign in (1.0, -1.0) if equality and not is_hard else (1.0,):
+            keep = widths > 0
+            if kind is not Kind.EQUAL:
+                lone = keep & (atom_counts == 1)
+                keep &= ~lone | (np.maximum(sign * totals, 0) + sign * offsets > 0)  # can it bind within [0, 1]?
+                missed = lone & keep & ((sign * totals > 0) + sign * offsets <= 0)
+                message = f"{DIFFERS} overlooks the coefficient of a lone atom and drops the rule, as"
+                self._note(harvest, missed, bindings, message)
+            for rows, variables, coefficients in _pad(entries, widths, keep):
+                block = Block(kind, variables, sign * coefficients, sign * offsets[rows], NO_WEIGHT)
+                harvest.groundings.append(Groundings(self.number, block, bindings[:, rows].copy()))
+
+    def _has_both_signs(self, entries: _Entries, size: int) -> NDArray[np.bool_]:
+        found = np.zeros(size, bool)
+        predicates = [summand.atom.predicate for summand in self.form.summands if summand.atom]
+        if len(set(predicates)) < len(predicates):
+            pairs = np.stack([entries.rows, entries.variables])
+            up, down = pairs[:, entries.coefficients > 0], pairs[:, entries.coefficients < 0]
+            found[up[0, find_rows(up, down) >= 0]] = True
+        return found
+
+    def _note(
+        self, harvest: Harvest, affected: NDArray[np.bool_], bindings: Codes, message: str, hint: str | None = None
+    ) -> None:
+        if affected.any():
+            example = ground_text(self.rule, bindings[:, np.argmax(affected)], self.constants)
+            text = message + " in {count} such as `{example}`"
+            harvest.findings.append(Finding(self.number, text, int(affected.sum()), example, hint))
+
+
+def _pad(entries: _Entries, widths: np.ndarray, keep: NDArray[np.bool_]) -> Iterator[tuple[np.ndarray, Indices, Floats]]:
+    """Lay the kept rows out as rectangles. Rows within a factor of two in width share one, which bounds the padding."""
+    starts = np.cumsum(widths) - widths
+    classes = np.where(keep, np.frexp(widths - 1)[1], -1)
+    for width_class in np.flatnonzero(np.bincount(classes[keep])):
+        rows = np.flatnonzero(classes == width_class)
+        slots = np.arange(widths[rows].max())
+        filled = slots < widths[rows, None]
+        places = np.where(filled, starts[rows, None] + slots, 0)
+        coefficients = entries.coefficients[places]
+        shared = coefficients[[np.argmax(widths[rows])]]
+        is_shared = ((coefficients == shared) | ~filled).all()
+        yield rows, np.where(filled, entries.variables[places], NO_VARIABLE), shared if is_shared else coefficients * filled

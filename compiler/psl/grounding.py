@@ -1,0 +1,139 @@
+"""A rule set and facts to a ground program."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from srlc.compiler.facts.rows import distinct_rows, find_rows
+from srlc.compiler.facts.schema import Role
+from srlc.compiler.facts.store import Codes, Facts
+from srlc.compiler.joins.emptiness import explain_emptiness
+from srlc.compiler.joins.engine import map_on_engines, open_engine
+from srlc.compiler.joins.planner import Planner
+from srlc.compiler.monitor import Resources
+from srlc.compiler.psl.atoms import Atoms, variable_ranges
+from srlc.compiler.psl.checker import check_filters_are_closed
+from srlc.compiler.psl.ground import Finding, Groundings, GroundProgram, Job
+from srlc.compiler.psl.ground_arithmetic import linear_job, linear_query
+from srlc.compiler.psl.ground_logic import Member, clause_jobs, clause_query
+from srlc.compiler.psl.options import Options
+from srlc.compiler.psl.rules import Clause, RuleSet
+from srlc.grammar.diagnostics import Diagnostic, plural, warning
+from srlc.runtime.field import Kind
+
+
+def open_predicates(facts: Facts, options: Options) -> set[str]:
+    return {key for key, role in facts.tables if role is Role.TARGETS} | set(options.forced_open)
+
+
+def plan_jobs(rule_set: RuleSet, atoms: Atoms, planner: Planner, options: Options) -> list[Job]:
+    clauses, jobs = [], []
+    for number, rule in enumerate(rule_set.rules):
+        if isinstance(rule.form, Clause):
+            clauses.append(Member(number, rule, rule.form.violation))
+        else:
+            jobs.append(linear_job(number, rule, rule.form, atoms, planner))
+    return [*jobs, *clause_jobs(clauses, atoms, planner, options.skip_unlisted)]
+
+
+def ground(rule_set: RuleSet, facts: Facts, options: Options, resources: Resources) -> GroundProgram:
+    atoms = Atoms(facts, open_predicates(facts, options))
+    check_filters_are_closed(rule_set, atoms.open)
+    planner = Planner(facts.constants)
+    jobs = plan_jobs(rule_set, atoms, planner, options)
+    parts: list[Groundings] = []
+    findings: list[Finding] = []
+    resources.monitor.progress("Grounding", 0)
+    harvests = map_on_engines(lambda engine, job: job.run(engine), jobs, facts.constants, resources.threads)
+    for done, harvest in enumerate(harvests, start=1):
+        parts += harvest.groundings
+        findings += harvest.findings
+        resources.monitor.progress("Grounding", done / len(jobs))
+    parts.sort(key=lambda part: part.rule)
+
+    if options.relax:
+        parts = [relaxed for part in parts for relaxed in _relax(part, options)]
+    program = _number_weights(rule_set, facts, parts)
+    unused = set(range(len(rule_set.rules))) - {part.rule for part in parts} - {finding.rule for finding in findings}
+    for diagnostic in (
+        *_add_up(findings, rule_set),
+        *_without_groundings(sorted(unused), rule_set, atoms, planner),
+        *_untouched_targets(program),
+    ):
+        resources.monitor.report(diagnostic)
+    return program
+
+
+def _relax(part: Groundings, options: Options) -> Iterator[Groundings]:
+    """Hard potentials as soft ones."""
+    block = part.block
+    if not block.kind.hard:
+        yield part
+        return
+    kind = Kind.SQUARED if options.relax_squared else Kind.LINEAR
+    for sign in (1, -1) if block.kind is Kind.EQUAL else (1,):
+        soft = dataclasses.replace(block, kind=kind, coefficients=sign * block.coefficients, constants=sign * block.constants)
+        yield dataclasses.replace(part, block=soft)
+
+
+def _number_weights(rule_set: RuleSet, facts: Facts, parts: Sequence[Groundings]) -> GroundProgram:
+    """Give each potential its place in the weight vector. An indexed weight has one for each index that occurs."""
+
+    def index_of(part: Groundings) -> Codes:
+        rule = rule_set.rules[part.rule]
+        places = [rule.variables.index(variable.name) for variable in rule.syntax.weight.index] if rule.syntax.weight else []
+        return part.bindings[places] if places else np.empty((0, 1), np.int32)
+
+    # A plain weight has one member, with the empty index, even if its rule has no groundings.
+    indexes = [[np.empty((weight.arity, int(weight.arity == 0)), np.int32)] for weight in rule_set.weights]
+    owners = [rule_set.rules[part.rule].weight for part in parts]
+    for part, owner in zip(parts, owners, strict=True):
+        if owner is not None:
+            indexes[owner].append(distinct_rows(index_of(part)))
+    program = GroundProgram(rule_set, facts, (), tuple(distinct_rows(np.hstack(found)) for found in indexes))
+    starts = program.weight_starts
+    numbered = []
+    for part, owner in zip(parts, owners, strict=True):
+        places = starts[-1:] if owner is None else starts[owner] + find_rows(index_of(part), program.weight_keys[owner])
+        block = dataclasses.replace(part.block, weight_ids=np.asarray(places, np.int32))
+        numbered.append(dataclasses.replace(part, block=block))
+    return dataclasses.replace(program, groundings=tuple(numbered))
+
+
+def _add_up(findings: Sequence[Finding], rule_set: RuleSet) -> Iterator[Diagnostic]:
+    counts: Counter[tuple[int, str]] = Counter()
+    for finding in findings:
+        counts[finding.rule, finding.message] += finding.count
+    for finding in sorted(findings, key=lambda finding: finding.rule):
+        if count := counts.pop((finding.rule, finding.message), 0):
+            yield finding.diagnostic(rule_set.rules[finding.rule], count)
+
+
+def _without_groundings(numbers: Collection[int], rule_set: RuleSet, atoms: Atoms, planner: Planner) -> Iterator[Diagnostic]:
+    if not numbers:
+        return
+    with open_engine(planner.constants) as engine:
+        for rule in (rule_set.rules[number] for number in numbers):
+            form = rule.form
+            query = clause_query(form.violation, atoms) if isinstance(form, Clause) else linear_query(form, atoms)
+            if not any(map(atoms.is_open, form.atoms)):
+                cause = "none of its predicates has targets"
+            else:
+                cause = explain_emptiness(query, planner, engine) or "every match is satisfied already, or has no target"
+            yield warning(f"this rule has no groundings: {cause}", rule.syntax.span)
+
+
+def _untouched_targets(program: GroundProgram) -> Iterator[Diagnostic]:
+    field = program.field
+    touched = np.zeros(field.variable_count + 1, bool)  # NO_VARIABLE marks the last place
+    for block in field.blocks:
+        touched[block.variables] = True
+    for key, variables in variable_ranges(program.facts).items():
+        if (rows := np.flatnonzero(~touched[variables.start : variables.stop])).size:
+            example = program.facts.atom_text(key, Role.TARGETS, int(rows[0]))
+            hint = "such a target is 0, where the reference PSL leaves it at 1"
+            yield warning(f"no rule touches {plural(rows.size, 'target')}, such as `{example}`", hint=hint)
