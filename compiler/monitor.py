@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from srlc.grammar.diagnostics import Diagnostic
 
@@ -20,6 +20,10 @@ class Monitor:
         """A warning or a note."""
         if diagnostic.severity == "warning":
             warnings.warn(str(diagnostic).removeprefix("warning: "), SrlcWarning, stacklevel=2)
+
+    def unsolved(self, problem: Diagnostic) -> None:
+        """A result is about to be returned whose status is not optimal."""
+        self.report(replace(problem, severity="warning"))
 
     def progress(self, stage: str, fraction: float) -> None:
         """How much of a stage is done, from 0 to 1."""

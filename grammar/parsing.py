@@ -35,10 +35,15 @@ def load_grammar(name: str, starts: tuple[str, ...]) -> Lark:
     return Lark.open(path, start=list(starts), parser="lalr", lexer="basic", postlex=_KeepStrayCharacters())
 
 
-def tokenize(grammar: Lark, span: Span) -> list[Token]:
-    """Tokens whose positions count from the start of the source."""
+def tokenize(grammar: Lark, span: Span, skipped: Sequence[Span] = ()) -> list[Token]:
+    """Tokens whose positions count from the start of the source. `skipped` parts, in order, are read as spaces."""
+    pieces, place = [], span.start
+    for part in skipped:
+        pieces += [span.source.text[place : part.start], " " * (part.end - part.start)]
+        place = part.end
+    text = "".join([*pieces, span.source.text[place : span.end]])
     # Lark.lex would build its lexer anew on every call.
-    tokens = list(grammar.parse_interactive(span.text, grammar.options.start[0]).lexer_thread.lex(None))
+    tokens = list(grammar.parse_interactive(text, grammar.options.start[0]).lexer_thread.lex(None))
     for token in tokens:
         token.start_pos = (token.start_pos or 0) + span.start
     return tokens

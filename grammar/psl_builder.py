@@ -130,7 +130,9 @@ class RuleBuilder(Builder):
             if isinstance(part, Token):
                 continue
             if not isinstance(before, Token) and any(isinstance(n, ast.Atom | ast.TermTest) for n in ast.walk(before)):
-                hint = "join them with an operator such as `&` or `+`; if a new rule starts here, end the last with ` .`"
+                hint = (
+                    "join them with an operator such as `&` or `+`; if a new rule starts here, end the last with ` .`"
+                )
                 raise error(f"expected an operator between `{before}` and `{part}`", part.span, hint)
             operands.append(part)
             operators.append("/" if before == "/" else "*")

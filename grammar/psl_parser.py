@@ -31,12 +31,12 @@ _OPERAND_ENDS = frozenset({"RPAR", "RSQB", "RBRACE", "NUMBER", "CARDINALITY", "N
 _RULE_STARTS = frozenset({"NAME", "NUMBER", "STRING", "NOT", "MINUS", "LPAR", "CARDINALITY", "EXTREMUM"})
 
 
-def parse_rules(span: Span) -> tuple[list[Rule], list[Diagnostic]]:
+def parse_rules(span: Span, skipped: Sequence[Span] = ()) -> tuple[list[Rule], list[Diagnostic]]:
     """The rules that parse, and an error for each that does not."""
     builder = RuleBuilder(span.source)
     rules: list[Rule] = []
     errors: list[Diagnostic] = []
-    for tokens in _segments(tokenize(builder.grammar, span)):
+    for tokens in _segments(tokenize(builder.grammar, span, skipped)):
         try:
             if len(tokens) > MAX_RULE_TOKENS:
                 raise error(f"this rule has more than {MAX_RULE_TOKENS:,} symbols", builder.at(tokens[0]))
@@ -80,7 +80,9 @@ def _possible_cuts(tokens: list[Token]) -> Iterator[int]:
     depth = 0
     for place, token in enumerate(tokens):
         if place and not depth and tokens[place - 1].type in _OPERAND_ENDS and token.type in _RULE_STARTS:
-            opens_atom = token.type == "LPAR" and tokens[place - 1].type == "NAME" and token.line == tokens[place - 1].line
+            opens_atom = (
+                token.type == "LPAR" and tokens[place - 1].type == "NAME" and token.line == tokens[place - 1].line
+            )
             if not opens_atom:
                 yield place
         depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))

@@ -90,7 +90,8 @@ def _staging_query(cells: Cells, types: Sequence[str], predicate: Predicate) -> 
         respelled = f"try_cast(text{place} AS INTEGER)"
         staged.append(
             f"CASE WHEN text{place} IS NULL THEN CASE WHEN {plain} THEN {number} ELSE {_UNREADABLE} END "
-            f"WHEN {respelled} >= 0 AND {respelled}::VARCHAR = text{place} THEN {respelled} ELSE {_TEXT} END AS code{place}"
+            f"WHEN {respelled} >= 0 AND {respelled}::VARCHAR = text{place} THEN {respelled} "
+            f"ELSE {_TEXT} END AS code{place}"
         )
     return (
         f"SELECT {', '.join(staged)}, coalesce(try_cast(given AS DOUBLE), 'nan') AS value FROM ("
@@ -146,7 +147,9 @@ def _bad_row(
     return error(f"the value `{value}` is not {wanted}", where, header if value.isalpha() and header else hint)
 
 
-def _repeats(parts: list[tuple[Role, RowSource, Table]], predicate: Predicate, constants: Constants) -> list[Diagnostic]:
+def _repeats(
+    parts: list[tuple[Role, RowSource, Table]], predicate: Predicate, constants: Constants
+) -> list[Diagnostic]:
     if not parts:
         return []
     arguments = np.hstack([table.arguments for _, _, table in parts])

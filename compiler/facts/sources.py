@@ -79,8 +79,8 @@ class TextFile(RowSource):
         # Whole lines, split afterwards: the format strips each line before it looks for tabs.
         lines = (
             f"(SELECT trim(line, {literal(_BLANKS)}) AS line FROM read_csv("
-            f"{literal(glob.escape(str(self.path.absolute())))}, columns = {{line: 'VARCHAR'}}, delim = '', quote = '', "
-            "escape = '', header = false, auto_detect = false, strict_mode = false, hive_partitioning = false))"
+            f"{literal(glob.escape(str(self.path.absolute())))}, columns = {{line: 'VARCHAR'}}, delim = '', "
+            "quote = '', escape = '', header = false, auto_detect = false, strict_mode = false, hive_partitioning = false))"
         )
         if width == 1:
             self._refuse_lookalikes(db, lines, predicate)
@@ -101,7 +101,9 @@ class TextFile(RowSource):
             raise error(message, self.locate(0), f"separate them with a tab; {if_meant}")
         if commented or (any_hash and not all_hash):
             comment = next(line for line in self._lines() if line.text.startswith("#"))
-            raise error("this line looks like a comment, which data files cannot have", comment, f"remove it; {if_meant}")
+            raise error(
+                "this line looks like a comment, which data files cannot have", comment, f"remove it; {if_meant}"
+            )
 
     def _lines(self) -> Iterator[Span]:
         try:

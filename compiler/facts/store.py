@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -50,6 +51,15 @@ class Constants:
         texts[listed] = self.texts[-1 - codes[listed]]
         texts[~listed] = codes[~listed].astype(str)
         return texts
+
+    def recode(self, codes: Codes, theirs: Constants) -> Codes:
+        """Another dictionary's codes as this one's."""
+        if theirs is self:
+            return codes
+        ours = np.fromiter(map(self._codes.get, theirs.texts, itertools.repeat(NO_CODE)), np.int32, len(theirs.texts))
+        recoded = codes.copy()
+        recoded[codes < 0] = ours[-1 - codes[codes < 0]]
+        return recoded
 
     def atom_text(self, predicate: str, codes: Iterable[int]) -> str:
         return f"{predicate}({', '.join(quote(self.text(code)) for code in codes)})"

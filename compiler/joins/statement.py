@@ -83,7 +83,9 @@ class Join:
 
     def _test(self, test: Test) -> str:
         by_code = test.operator == "=" and test.variables
-        left, right = (self._code(term) if by_code else self._text(term, test.order) for term in (test.left, test.right))
+        left, right = (
+            self._code(term) if by_code else self._text(term, test.order) for term in (test.left, test.right)
+        )
         return f"{left} {test.operator if test.holds else {'=': '<>', '<': '>='}[test.operator]} {right}"
 
     def _text(self, term: Term, sql_type: str) -> str:

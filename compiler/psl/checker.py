@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from srlc.compiler.facts.schema import Predicate, predicate_key
 from srlc.compiler.psl.differences import find_differences, reference_differs
@@ -10,7 +11,16 @@ from srlc.compiler.psl.lowering import lower
 from srlc.compiler.psl.resolution import Scope, implied_predicates
 from srlc.compiler.psl.rules import Clause, Linear, Rule, RuleSet, Weight
 from srlc.grammar import psl_ast as ast
-from srlc.grammar.diagnostics import Diagnostic, InputError, in_reading_order, raise_errors, warning
+from srlc.grammar.declarations import Values, find_declarations
+from srlc.grammar.diagnostics import (
+    Diagnostic,
+    InputError,
+    did_you_mean,
+    in_reading_order,
+    plural,
+    raise_errors,
+    warning,
+)
 from srlc.grammar.psl_parser import parse_rules
 from srlc.grammar.source import Span
 
@@ -22,10 +32,11 @@ def check_rules(texts: Sequence[Span], declared: Mapping[str, Predicate] | None 
     """Parse and check the rules in `texts`. Without declarations, the rules imply the predicates."""
     found: list[Diagnostic] = []
     parsed: list[ast.Rule] = []
-    for text in texts:
-        rules, errors = parse_rules(text)
+    declarations = list(map(find_declarations, texts))
+    for text, others in zip(texts, declarations, strict=True):
+        rules, errors = parse_rules(text, others.spans)
         parsed += rules
-        found += errors
+        found += [*errors, *others.errors]
     if len(parsed) > MAX_RULES:
         raise InputError(Diagnostic(f"a model may have at most {MAX_RULES:,} rules", parsed[MAX_RULES].span))
     predicates = implied_predicates(parsed) if declared is None else declared
@@ -45,11 +56,14 @@ def check_rules(texts: Sequence[Span], declared: Mapping[str, Predicate] | None 
             found.append(warning(f"this rule repeats the one at {first.span}, and is dropped", rule.span, hint))
 
     weights, places = _weights([rule.weight for rule, _ in kept.values()], found)
+    if not any(diagnostic.severity == "error" for diagnostic in found):  # a rule that failed may own some values
+        weights = _with_values(weights, [values for others in declarations for values in others.values], found)
     raise_errors(found)
-    if weights and max(weight.value for weight in weights) < 1e-4:
+    if weights and all(weight.value < 1e-4 and not weight.arity for weight in weights):
         found.append(reference_differs("sets every weight to 1 when all are below 0.0001", parsed[0].span))
     checked = tuple(Rule(rule, form, place) for (rule, form), place in zip(kept.values(), places, strict=True))
-    return RuleSet(checked, weights, predicates, in_reading_order(found))
+    data = tuple(declaration for others in declarations for declaration in others.data)
+    return RuleSet(checked, weights, predicates, data, in_reading_order(found))
 
 
 def _identity(rule: ast.Rule, form: Clause | Linear) -> Hashable:
@@ -62,7 +76,9 @@ def _identity(rule: ast.Rule, form: Clause | Linear) -> Hashable:
     return kind, form, isinstance(comparison, ast.Comparison) and comparison.relation
 
 
-def _weights(written: Iterable[ast.Weight | None], found: list[Diagnostic]) -> tuple[tuple[Weight, ...], list[int | None]]:
+def _weights(
+    written: Iterable[ast.Weight | None], found: list[Diagnostic]
+) -> tuple[tuple[Weight, ...], list[int | None]]:
     """The distinct weights, and each rule's place among them. The same name twice is one weight."""
     mentions: dict[str | int, list[ast.Weight]] = {}
     names = []
@@ -83,6 +99,20 @@ def _weights(written: Iterable[ast.Weight | None], found: list[Diagnostic]) -> t
         weights.append(Weight(first.name, STARTING_WEIGHT if first.value is None else first.value, len(first.index)))
     places = {name: place for place, name in enumerate(mentions)}
     return tuple(weights), [None if name is None else places[name] for name in names]
+
+
+def _with_values(weights: tuple[Weight, ...], blocks: list[Values], found: list[Diagnostic]) -> tuple[Weight, ...]:
+    indexed = {weight.name: weight for weight in weights if weight.name and weight.arity}
+    for values in blocks:
+        if values.name not in indexed:
+            message = f"no rule has an indexed weight `{values.name}[...]`"
+            found.append(Diagnostic(message, values.span, did_you_mean(values.name, indexed)))
+        elif len(next(iter(values.rows), ())) not in (0, arity := indexed[values.name].arity):
+            found.append(Diagnostic(f"each row of `{values.name}` needs {plural(arity, 'constant')}", values.span))
+        elif min(values.rows.values(), default=0) < 0:
+            found.append(Diagnostic(f"the weights `{values.name}` cannot be negative", values.span))
+    by_name = {values.name: values for values in blocks}
+    return tuple(replace(weight, learned=by_name.get(weight.name or "")) for weight in weights)
 
 
 def check_filters_are_closed(rule_set: RuleSet, open_predicates: Collection[str]) -> None:

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from srlc.compiler.facts.schema import Role
 from srlc.compiler.facts.store import Codes, Constants, Facts
+from srlc.compiler.indexed import look_up_values
 from srlc.compiler.joins.engine import Engine
 from srlc.compiler.joins.planner import JoinPlan
 from srlc.compiler.joins.statement import Statement
 from srlc.compiler.psl.rules import Rule, RuleSet
 from srlc.grammar import psl_ast as ast
-from srlc.grammar.diagnostics import Diagnostic
+from srlc.grammar.diagnostics import Diagnostic, plural
 from srlc.runtime.field import Block, Field, Floats, Kind
 
 BROKEN = 1e-6  # a hard rule is broken beyond this distance
@@ -36,6 +38,7 @@ class GroundProgram:
     facts: Facts
     groundings: tuple[Groundings, ...]  # one for each block of `field`
     weight_keys: tuple[Codes, ...]  # for each of the rule set's weights, the index values of its members
+    warnings: tuple[Diagnostic, ...] = ()
 
     @property
     def weight_starts(self) -> list[int]:
@@ -44,12 +47,14 @@ class GroundProgram:
 
     @property
     def field(self) -> Field:
-        targets = sum(len(table) for (_, role), table in self.facts.tables.items() if role == "targets")
+        targets = sum(len(table) for (_, role), table in self.facts.tables.items() if role is Role.TARGETS)
         return Field(targets, self.weight_starts[-1] + 1, tuple(part.block for part in self.groundings))
 
     def written_weights(self) -> Floats:
         """The weights as the model gives them, without the last place."""
-        return np.repeat([weight.value for weight in self.rule_set.weights], np.diff(self.weight_starts)).astype(float)
+        pairs = zip(self.rule_set.weights, self.weight_keys, strict=True)
+        members = (look_up_values(weight.learned, keys, self.facts.constants, weight.value) for weight, keys in pairs)
+        return np.concatenate([np.empty(0), *members])
 
     def ground_rule(self, block: int, row: int) -> str:
         part = self.groundings[block]
@@ -77,7 +82,7 @@ class Finding:
     hint: str | None = None
 
     def diagnostic(self, rule: Rule, count: int) -> Diagnostic:
-        text = self.message.format(count=f"{count:,} grounding{'' if count == 1 else 's'}", example=self.example)
+        text = self.message.format(count=plural(count, "grounding"), example=self.example)
         return Diagnostic(text, rule.syntax.span, self.hint, "warning")
 
 

@@ -40,7 +40,9 @@ from srlc.runtime.field import NO_VARIABLE, Block, Floats, Indices, Kind
 
 def linear_query(form: Linear, atoms: Atoms) -> Query:
     """Every atom binds. A sum only has to have a listed term."""
-    scans = (atoms.project(atom, variable_names([atom])) if summed_names(atom) else atoms.scan(atom) for atom in form.atoms)
+    scans = (
+        atoms.project(atom, variable_names([atom])) if summed_names(atom) else atoms.scan(atom) for atom in form.atoms
+    )
     return Query(tuple(scans), tests=form.tests)
 
 
@@ -101,7 +103,9 @@ class _LinearGrounder:
         pairs = []
         for chosen in itertools.product(*filters):
             option = functools.reduce(operator.and_, chosen, Conjunction())
-            present, absent = (tuple(self.atoms.scan(a, 0.0) for a in side) for side in (option.positive, option.negative))
+            present, absent = (
+                tuple(self.atoms.scan(a, 0.0) for a in side) for side in (option.positive, option.negative)
+            )
             plan = self.planner.plan(Query((found, scan, *present), absent=absent, tests=option.tests))
             join = Join(plan, self.constants)
             matches = engine.fetch(join.select([join.column(found, "row"), f"{join.column(scan, column)} AS term"]))
@@ -143,7 +147,9 @@ class _LinearGrounder:
                     raise error("division by zero", factor.span) from None
                 if (undefined := ~np.isfinite(scale) & (atom_counts > 0)).any():
                     example = ground_text(self.rule, bindings[:, np.argmax(undefined)], self.constants)
-                    raise error(f"division by zero in `{example}`", factor.span, "guard an empty sum with `@Max[1, |V|]`")
+                    raise error(
+                        f"division by zero in `{example}`", factor.span, "guard an empty sum with `@Max[1, |V|]`"
+                    )
             if summand.atom is None:
                 offsets += scale
                 continue
@@ -196,7 +202,9 @@ class _LinearGrounder:
             harvest.findings.append(Finding(self.number, text, int(affected.sum()), example, hint))
 
 
-def _pad(entries: _Entries, widths: np.ndarray, keep: NDArray[np.bool_]) -> Iterator[tuple[np.ndarray, Indices, Floats]]:
+def _pad(
+    entries: _Entries, widths: np.ndarray, keep: NDArray[np.bool_]
+) -> Iterator[tuple[np.ndarray, Indices, Floats]]:
     """Lay the kept rows out as rectangles. Rows within a factor of two in width share one, which bounds the padding."""
     starts = np.cumsum(widths) - widths
     classes = np.where(keep, np.frexp(widths - 1)[1], -1)
@@ -208,4 +216,8 @@ def _pad(entries: _Entries, widths: np.ndarray, keep: NDArray[np.bool_]) -> Iter
         coefficients = entries.coefficients[places]
         shared = coefficients[[np.argmax(widths[rows])]]
         is_shared = ((coefficients == shared) | ~filled).all()
-        yield rows, np.where(filled, entries.variables[places], NO_VARIABLE), shared if is_shared else coefficients * filled
+        yield (
+            rows,
+            np.where(filled, entries.variables[places], NO_VARIABLE),
+            shared if is_shared else coefficients * filled,
+        )

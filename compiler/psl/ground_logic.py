@@ -158,7 +158,9 @@ class _SharedJoin:
 
     def _unlisted(self, member: Member, atom: ast.Atom, example: str, count: int) -> Finding:
         if not self.skip_unlisted:
-            hint = f"add it to the targets of `{atom.predicate}`, or narrow the rule's body to the atoms that are listed"
+            hint = (
+                f"add it to the targets of `{atom.predicate}`, or narrow the rule's body to the atoms that are listed"
+            )
             raise error(f"this rule needs `{example}`, which is neither observed nor a target", atom.span, hint)
         message = "dropped {count} with an atom that is neither observed nor a target, such as `{example}`"
         return Finding(member.number, message, count, example)

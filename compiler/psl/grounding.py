@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from srlc.compiler.joins.engine import map_on_engines, open_engine
 from srlc.compiler.joins.planner import Planner
 from srlc.compiler.monitor import Resources
 from srlc.compiler.psl.atoms import Atoms, variable_ranges
-from srlc.compiler.psl.checker import check_filters_are_closed
 from srlc.compiler.psl.ground import Finding, Groundings, GroundProgram, Job
 from srlc.compiler.psl.ground_arithmetic import linear_job, linear_query
 from srlc.compiler.psl.ground_logic import Member, clause_jobs, clause_query
@@ -26,8 +25,8 @@ from srlc.grammar.diagnostics import Diagnostic, plural, warning
 from srlc.runtime.field import Kind
 
 
-def open_predicates(facts: Facts, options: Options) -> set[str]:
-    return {key for key, role in facts.tables if role is Role.TARGETS} | set(options.forced_open)
+def open_predicates(tables: Iterable[tuple[str, Role]], options: Options) -> set[str]:
+    return {key for key, role in tables if role is Role.TARGETS} | set(options.forced_open)
 
 
 def plan_jobs(rule_set: RuleSet, atoms: Atoms, planner: Planner, options: Options) -> list[Job]:
@@ -41,8 +40,7 @@ def plan_jobs(rule_set: RuleSet, atoms: Atoms, planner: Planner, options: Option
 
 
 def ground(rule_set: RuleSet, facts: Facts, options: Options, resources: Resources) -> GroundProgram:
-    atoms = Atoms(facts, open_predicates(facts, options))
-    check_filters_are_closed(rule_set, atoms.open)
+    atoms = Atoms(facts, open_predicates(facts.tables, options))
     planner = Planner(facts.constants)
     jobs = plan_jobs(rule_set, atoms, planner, options)
     parts: list[Groundings] = []
@@ -59,13 +57,12 @@ def ground(rule_set: RuleSet, facts: Facts, options: Options, resources: Resourc
         parts = [relaxed for part in parts for relaxed in _relax(part, options)]
     program = _number_weights(rule_set, facts, parts)
     unused = set(range(len(rule_set.rules))) - {part.rule for part in parts} - {finding.rule for finding in findings}
-    for diagnostic in (
+    warnings = (
         *_add_up(findings, rule_set),
         *_without_groundings(sorted(unused), rule_set, atoms, planner),
         *_untouched_targets(program),
-    ):
-        resources.monitor.report(diagnostic)
-    return program
+    )
+    return dataclasses.replace(program, warnings=warnings)
 
 
 def _relax(part: Groundings, options: Options) -> Iterator[Groundings]:
@@ -76,7 +73,9 @@ def _relax(part: Groundings, options: Options) -> Iterator[Groundings]:
         return
     kind = Kind.SQUARED if options.relax_squared else Kind.LINEAR
     for sign in (1, -1) if block.kind is Kind.EQUAL else (1,):
-        soft = dataclasses.replace(block, kind=kind, coefficients=sign * block.coefficients, constants=sign * block.constants)
+        soft = dataclasses.replace(
+            block, kind=kind, coefficients=sign * block.coefficients, constants=sign * block.constants
+        )
         yield dataclasses.replace(part, block=soft)
 
 
@@ -85,7 +84,9 @@ def _number_weights(rule_set: RuleSet, facts: Facts, parts: Sequence[Groundings]
 
     def index_of(part: Groundings) -> Codes:
         rule = rule_set.rules[part.rule]
-        places = [rule.variables.index(variable.name) for variable in rule.syntax.weight.index] if rule.syntax.weight else []
+        places = (
+            [rule.variables.index(variable.name) for variable in rule.syntax.weight.index] if rule.syntax.weight else []
+        )
         return part.bindings[places] if places else np.empty((0, 1), np.int32)
 
     # A plain weight has one member, with the empty index, even if its rule has no groundings.
@@ -113,7 +114,9 @@ def _add_up(findings: Sequence[Finding], rule_set: RuleSet) -> Iterator[Diagnost
             yield finding.diagnostic(rule_set.rules[finding.rule], count)
 
 
-def _without_groundings(numbers: Collection[int], rule_set: RuleSet, atoms: Atoms, planner: Planner) -> Iterator[Diagnostic]:
+def _without_groundings(
+    numbers: Collection[int], rule_set: RuleSet, atoms: Atoms, planner: Planner
+) -> Iterator[Diagnostic]:
     if not numbers:
         return
     with open_engine(planner.constants) as engine:
@@ -123,7 +126,9 @@ def _without_groundings(numbers: Collection[int], rule_set: RuleSet, atoms: Atom
             if not any(map(atoms.is_open, form.atoms)):
                 cause = "none of its predicates has targets"
             else:
-                cause = explain_emptiness(query, planner, engine) or "every match is satisfied already, or has no target"
+                cause = (
+                    explain_emptiness(query, planner, engine) or "every match is satisfied already, or has no target"
+                )
             yield warning(f"this rule has no groundings: {cause}", rule.syntax.span)
 
 

@@ -29,8 +29,8 @@ OPERATORS: Mapping[str, Callable[[Any, Any], Any]] = {
 def lower(rule: ast.Rule, scope: Scope) -> Clause | Linear:
     """Raises if the rule has no normal form; lesser faults are added to the scope."""
     if sum(isinstance(node, ast.Atom | ast.TermTest) for node in ast.walk(rule)) > MAX_RULE_ATOMS:
-        hint = "a summation variable, as in `P(+X)`, adds up any number of atoms"
-        raise error(f"this rule has more than {MAX_RULE_ATOMS} atoms", rule.span, hint)
+        advice = "a summation variable, as in `P(+X)`, adds up any number of atoms"
+        raise error(f"this rule has more than {MAX_RULE_ATOMS} atoms", rule.span, advice)
     expression = ast.without_brackets(rule.expression)
     form = _linear(rule, expression, scope) if isinstance(expression, ast.Comparison) else _clause(rule, scope)
     for variable in rule.weight.index if rule.weight else ():
@@ -53,7 +53,9 @@ def _clause(rule: ast.Rule, scope: Scope) -> Clause:
         raise error("a logical rule cannot have summation variables or filters", node.span, hint)
     bound = variable_names(violation.positive)
     for variable in _variables_outside(rule.expression, bound):
-        prior = f"`!{head}` pulls it to 0 and `{head} = 1` to 1" if isinstance(head, ast.Atom) and len(parts) == 1 else None
+        prior = (
+            f"`!{head}` pulls it to 0 and `{head} = 1` to 1" if isinstance(head, ast.Atom) and len(parts) == 1 else None
+        )
         hint = did_you_mean(variable.name, bound) or prior or "add an atom to the body that lists its values"
         scope.fail(f"variable `{variable}` is not bound by any un-negated atom in the rule's body", variable, hint)
     if not any(isinstance(node, Variable) for node in ast.walk(rule.expression)):
@@ -138,8 +140,8 @@ def _check_sums(comparison: ast.Comparison, ordinary: Collection[str], scope: Sc
             summed.append(node.name)
     for node in ast.walk(comparison):
         if isinstance(node, ast.Cardinality) and node.name not in summed:
-            hint = did_you_mean(node.name, summed) or f"mark it in an atom, as `+{node.name}`"
-            scope.fail(f"`{node}` counts a summation variable, and `{node.name}` is not one", node, hint)
+            advice = did_you_mean(node.name, summed) or f"mark it in an atom, as `+{node.name}`"
+            scope.fail(f"`{node}` counts a summation variable, and `{node.name}` is not one", node, advice)
     for variable in _variables_outside(comparison, ordinary):
         in_filter = f"test it in a filter, as in `{{{variable}: ...}}`" if variable.name in summed else None
         hint = in_filter or did_you_mean(variable.name, ordinary)

@@ -62,13 +62,17 @@ class Scope:
             self.fail(f"unknown predicate `{atom.predicate}`", atom, hint or usual)
             return atom
         if predicate.arity != len(atom.arguments):
-            message = f"`{predicate.name}` takes {plural(predicate.arity, 'argument')}, but has {len(atom.arguments)} here"
+            message = (
+                f"`{predicate.name}` takes {plural(predicate.arity, 'argument')}, but has {len(atom.arguments)} here"
+            )
             self.fail(message, atom, "a predicate has the same number of arguments everywhere")
             return atom
         arguments: list[Variable | Constant | ast.Summed] = []
         for term, expected in zip(atom.arguments, predicate.types, strict=True):
             if not isinstance(term, Constant) and self.types.setdefault(term.name, expected) != expected:
-                message = f"variable `{term.name}` is a {expected} here, but a {self.types[term.name]} earlier in the rule"
+                message = (
+                    f"variable `{term.name}` is a {expected} here, but a {self.types[term.name]} earlier in the rule"
+                )
                 self.fail(message, term, "give both arguments the same type")
             arguments.append(term if isinstance(term, ast.Summed) else self._typed(term, expected))
         return ast.Atom(predicate.name, tuple(arguments), span=atom.span)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from srlc.compiler.facts.schema import Predicate
 from srlc.compiler.joins.query import Test
 from srlc.grammar import psl_ast as ast
+from srlc.grammar.declarations import DataDeclaration, Values
 from srlc.grammar.diagnostics import Diagnostic
 from srlc.grammar.syntax import Variable
 
@@ -102,6 +103,7 @@ class Weight:
     name: str | None
     value: float
     arity: int = 0
+    learned: Values | None = None  # members that have left `value`
 
 
 @dataclass(frozen=True)
@@ -125,4 +127,5 @@ class RuleSet:
     rules: tuple[Rule, ...]
     weights: tuple[Weight, ...]
     predicates: Mapping[str, Predicate]  # by key
+    data: tuple[DataDeclaration, ...]
     warnings: tuple[Diagnostic, ...]

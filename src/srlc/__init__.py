@@ -1,1 +1,28 @@
-"""Statistical relational learning: PSL and RLR over one fact database."""
+"""Statistical relational learning: PSL and RLR over one fact database.
+
+model = srlc.load("trust.psl")
+result = model.compile({"Knows": knows, "Trusts_targets": pairs}).infer()
+result["Trusts"]
+"""
+
+from srlc.compiler.monitor import Monitor, SrlcWarning
+from srlc.examples import copy_example, list_examples
+from srlc.grammar.diagnostics import Diagnostic, InputError, SrlcError
+from srlc.interface import Model, Program, Result, SolveError
+from srlc.loading import load, parse
+
+__all__ = [
+    "Diagnostic",
+    "InputError",
+    "Model",
+    "Monitor",
+    "Program",
+    "Result",
+    "SolveError",
+    "SrlcError",
+    "SrlcWarning",
+    "copy_example",
+    "list_examples",
+    "load",
+    "parse",
+]

@@ -1,0 +1,3 @@
+from srlc.cli import main
+
+main()

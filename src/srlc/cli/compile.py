@@ -1,0 +1,44 @@
+"""`srlc compile`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from srlc.cli.flags import DataPath, Json, ModelPath, Quiet, Threads
+from srlc.cli.terminal import running
+from srlc.interface import Model, Program, Stage
+from srlc.loading import load
+
+
+def compile_model(
+    model: ModelPath,
+    data: DataPath = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE.srlc", help="Store the program.")
+    ] = None,
+    show: Annotated[Stage | None, typer.Option(help="Print one stage of the compiler.")] = None,
+    as_json: Json = False,
+    threads: Threads = None,
+    quiet: Quiet = False,
+) -> None:
+    """Check a model and, with data, ground it."""
+    with running(as_json, quiet) as terminal:
+        checked = load(model)
+        compiled: Model | Program = checked
+        if output or show in ("sql", "ground") or (not show and (data or checked.has_data)):
+            compiled = program = checked.compile(data, threads=threads, monitor=terminal)
+            if output:
+                program.save(output)
+        else:
+            for diagnostic in checked.warnings:
+                terminal.report(diagnostic)
+        terminal.summary = compiled.summary()
+        if show is None:
+            terminal.say(compiled)
+            return
+        lines = checked.show(show) if show == "ast" or show == "rules" else program.show(show)
+        if as_json:
+            terminal.summary[f"show_{show}"] = list(lines)
+        for line in lines:
+            terminal.say(line)

@@ -1,0 +1,16 @@
+"""Arguments and flags that several verbs take."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ModelPath = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A .psl or .rlr file, a PSL config, or a compiled .srlc file.")
+]
+DataPath = Annotated[str | None, typer.Option("--data", "-d", metavar="DATA", help="A folder of tables.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one machine-readable summary.")]
+Threads = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads to use. [default: all cores]")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress, notes or warnings.")]

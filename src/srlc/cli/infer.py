@@ -1,0 +1,49 @@
+"""`srlc infer`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from srlc.cli.flags import DataPath, Json, ModelPath, Quiet, Threads
+from srlc.cli.terminal import Terminal, running
+from srlc.interface import Result, SolveError
+from srlc.loading import load
+
+
+def infer(
+    model: ModelPath,
+    data: DataPath = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write PREDICATE.txt files here.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(metavar="T", help="Bound on the relative duality gap. [default: 1e-4 or tighter]")
+    ] = None,
+    max_iterations: Annotated[int | None, typer.Option(metavar="N", help="Give up after this many iterations.")] = None,
+    as_json: Json = False,
+    threads: Threads = None,
+    quiet: Quiet = False,
+) -> None:
+    """Find the most probable values of the targets."""
+    with running(as_json, quiet) as terminal:
+        checked = load(model)
+        checked.prepare(terminal)
+        program = checked.compile(data, threads=threads, monitor=terminal)
+        if folder := output or program.default_output:
+            program.result_paths(folder)  # refuse a bad folder before the work, not after
+        present(program.infer(tolerance=tolerance, max_iterations=max_iterations), folder, terminal)
+
+
+def present(result: Result, folder: Path | None, terminal: Terminal) -> None:
+    terminal.summary |= result.summary()
+    if result.status != "infeasible":
+        if folder:
+            terminal.summary["files"] = list(map(str, result.write(folder)))
+        elif terminal.as_json:
+            terminal.summary["values"] = {predicate: result.rows(predicate) for predicate in result}
+        else:
+            terminal.say(result.format())
+        terminal.remark(result.headline())
+    if result.problem:
+        raise SolveError(result.problem)

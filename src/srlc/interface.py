@@ -1,0 +1,172 @@
+"""What both languages offer: a model compiles to a program, and a program infers a result."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from srlc.compiler.facts.schema import predicate_key
+from srlc.compiler.monitor import Monitor, Resources, usable_cores
+from srlc.grammar.diagnostics import Diagnostic, SrlcError, did_you_mean, error
+from srlc.text import text_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from srlc.compiler.facts.discovery import Data
+    from srlc.compiler.facts.store import Constants, Table
+    from srlc.inputs import Inputs
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Stage: TypeAlias = Literal["ast", "rules", "sql", "ground"]
+
+
+class SolveError(SrlcError):
+    """The hard rules cannot all hold, or the solver stopped short of its tolerance."""
+
+
+class Summarised(ABC):
+    """Prints readably, and gives the same facts to programs."""
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+
+    @abstractmethod
+    def __str__(self) -> str: ...
+
+
+class Model(Summarised):
+    """Checked rules. Immutable, so it can be compiled many times and from many threads."""
+
+    language: Literal["psl", "rlr"]
+    warnings: tuple[Diagnostic, ...] = ()  # about the text alone; `compile` reports them
+    has_data: bool = False  # it names or holds its own data
+
+    def compile(
+        self, data: Data | None = None, *, threads: int | None = None, monitor: Monitor | None = None
+    ) -> Program:
+        """Ground the rules over `data`: a path, or tables by name. A config or `.srlc` file has its own."""
+        if threads is not None and threads < 1:
+            raise error("the number of threads must be 1 or more")
+        resources = Resources(threads or usable_cores(), monitor or Monitor())
+        for diagnostic in self.warnings:
+            resources.monitor.report(diagnostic)
+        if data is None and not self.has_data:
+            raise error("this model needs data", hint="name a folder with `--data`, or pass tables to `compile`")
+        return self._compile(data, resources)
+
+    @abstractmethod
+    def _compile(self, data: Data | None, resources: Resources) -> Program: ...
+
+    @abstractmethod
+    def show(self, stage: Literal["ast", "rules"]) -> Iterator[str]:
+        """The lines of a stage that needs no data."""
+
+    def prepare(self, monitor: Monitor | None = None) -> None:
+        """Start loading, in the background, what inference will need. Optional: it only saves time."""
+        return
+
+
+class Program(Summarised):
+    """A model grounded over its facts."""
+
+    model: Model
+    resources: Resources
+    inputs: Inputs
+
+    @abstractmethod
+    def infer(self, *, tolerance: float | None = None, max_iterations: int | None = None) -> Result:
+        """Find the values of the targets."""
+
+    @abstractmethod
+    def save(self, path: PathLike) -> None:
+        """Store the program as a `.srlc` file, which `srlc.load` opens."""
+
+    @abstractmethod
+    def show(self, stage: Literal["sql", "ground"]) -> Iterator[str]:
+        """The lines of a stage that needs data."""
+
+    @abstractmethod
+    def target_predicates(self) -> list[str]:
+        """The keys of the predicates that a result will have."""
+
+    @property
+    def default_output(self) -> Path | None:
+        """The folder for results, if the model names one."""
+        return None
+
+    def result_paths(self, folder: PathLike) -> dict[str, Path]:
+        """Where results would be written. Raises if one of the files is, or would become, an input."""
+        paths = {key: Path(folder) / f"{key}.txt" for key in self.target_predicates()}
+        for path in paths.values():
+            self.inputs.refuse_as_output(path)
+        return paths
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Result(Summarised):
+    """The targets' values. `result["Trusts"]` is a pandas DataFrame of arguments and `value`."""
+
+    program: Program
+    tables: Mapping[str, Table]  # by predicate key
+    constants: Constants
+    status: str = "optimal"
+    problem: Diagnostic | None = None  # why the status is not optimal
+
+    def __getitem__(self, predicate: str) -> pd.DataFrame:
+        from srlc.compiler.facts.writing import to_frame
+
+        if predicate not in self:
+            hint = did_you_mean(predicate, self.tables) or f"those with targets are {', '.join(self.tables)}"
+            raise KeyError(f"`{predicate}` has no targets; {hint}")
+        return to_frame(self._usable_tables()[predicate_key(predicate)], self.constants)
+
+    def __contains__(self, predicate: str) -> bool:
+        return predicate_key(predicate) in self.tables
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tables)
+
+    def write(self, folder: PathLike) -> list[Path]:
+        """Write one `PREDICATE.txt` for each predicate with targets."""
+        from srlc.compiler.facts.writing import write_tables
+
+        paths = self.program.result_paths(folder)
+        tables = {paths[key]: table for key, table in self._usable_tables().items()}
+        write_tables(tables, self.constants, self.program.resources.threads)
+        return list(paths.values())
+
+    def _usable_tables(self) -> Mapping[str, Table]:
+        if self.status == "infeasible" and self.problem:
+            raise SolveError(self.problem)
+        return self.tables
+
+    def summary(self) -> dict[str, Any]:
+        return {"status": self.status, "targets": {key: len(table) for key, table in self.tables.items()}}
+
+    def headline(self) -> str:
+        """How the run ended, in one line."""
+        return self.status
+
+    def rows(self, predicate: str, limit: int | None = None) -> list[tuple[Any, ...]]:
+        """A predicate's targets as tuples: the arguments as text, then the value."""
+        table = self._usable_tables()[predicate_key(predicate)]
+        arguments = (self.constants.decode(codes[:limit]) for codes in table.arguments)
+        return list(zip(*arguments, table.values[:limit].tolist(), strict=True))
+
+    def format(self, limit: int | None = None) -> str:
+        """A readable table for each predicate, of at most `limit` rows."""
+        parts = []
+        for key, table in self.tables.items():
+            rows = [(*row[:-1], f"{row[-1]:.4f}") for row in self.rows(key, limit)]
+            rest = f"\n... and {len(table) - len(rows):,} more" if len(rows) < len(table) else ""
+            parts.append(f"{key}\n{text_table([*(column.name for column in table.columns), 'value'], rows)}{rest}")
+        return "\n\n".join(parts)
+
+    def __str__(self) -> str:
+        return str(self.problem) if self.status == "infeasible" else self.format(limit=20)

@@ -1,0 +1,90 @@
+"""A PSL model: a rules file, or a config with its phases."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from srlc.compiler.monitor import Monitor, Resources
+from srlc.compiler.psl.checker import check_rules
+from srlc.compiler.psl.phase import Phase
+from srlc.grammar.diagnostics import error, plural
+from srlc.grammar.source import Source
+from srlc.grammar.syntax import outline
+from srlc.interface import Model
+from srlc.text import text_table
+
+if TYPE_CHECKING:
+    from srlc.compiler.facts.discovery import Data
+    from srlc.psl.program import PslProgram
+    from srlc.psl.storage import Stored
+
+
+@dataclass(eq=False, repr=False)
+class PslModel(Model):
+    source: Source
+    path: Path | None
+    inference: Phase
+    learning: Phase | None = None
+    learns: bool = False  # its config asks to learn before inferring
+    stored: Stored | None = None  # the ground program of a `.srlc` file
+
+    language = "psl"
+
+    def __post_init__(self) -> None:
+        if not self.inference.rule_set.rules:
+            raise error("this model has no rules", self.source.name)
+        self.warnings = self.inference.rule_set.warnings
+        self.has_data = self.inference.catalog is not None or self.stored is not None
+
+    @classmethod
+    def from_rules(cls, source: Source, path: Path | None) -> PslModel:
+        return cls(source, path, Phase((source.whole,), check_rules([source.whole])))
+
+    @classmethod
+    def from_config(cls, source: Source, language: str, path: Path | None) -> PslModel:
+        from srlc.compiler.psl.config import read_config
+        from srlc.grammar.config_parser import parse_json
+
+        config = read_config(parse_json(source), path.parent if path else Path())
+        return cls(source, path, config.inference, config.learning, config.learns)
+
+    def prepare(self, monitor: Monitor | None = None) -> None:
+        def load() -> None:
+            from srlc.psl.kernels import load_solver
+
+            load_solver(monitor or Monitor())
+
+        threading.Thread(target=load, daemon=True).start()
+
+    def _compile(self, data: Data | None, resources: Resources) -> PslProgram:
+        from srlc.psl.program import PslProgram
+
+        return PslProgram.build(self, data, resources)
+
+    def show(self, stage: Literal["ast", "rules"]) -> Iterator[str]:
+        for rule in self.inference.rule_set.rules:
+            yield outline(rule.syntax) if stage == "ast" else f"{rule.syntax}\n    {rule.kind}: {rule.form}"
+
+    def summary(self) -> dict[str, Any]:
+        rule_set = self.inference.rule_set
+        rules = [
+            {
+                "line": rule.syntax.span.line,
+                "text": str(rule.syntax),
+                "kind": rule.kind,
+                "weight": None if rule.weight is None else rule_set.weights[rule.weight].value,
+            }
+            for rule in rule_set.rules
+        ]
+        predicates = [{"name": predicate.name, "arity": predicate.arity} for predicate in rule_set.predicates.values()]
+        return {"language": self.language, "rules": rules, "predicates": predicates}
+
+    def __str__(self) -> str:
+        rule_set = self.inference.rule_set
+        rules = text_table(["line", "rule"], [(rule.syntax.span.line, rule.syntax) for rule in rule_set.rules])
+        predicates = ", ".join(map(str, rule_set.predicates.values()))
+        return f"{rules}\n\n{plural(len(rule_set.predicates), 'predicate')}: {predicates}"

@@ -1,0 +1,99 @@
+"""A ground PSL program in a `.srlc` file. The rules are stored as their text, and checked again on loading."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from srlc.archive import ArchiveReader, ArchiveWriter, require
+from srlc.compiler.psl.checker import check_rules
+from srlc.compiler.psl.ground import Groundings, GroundProgram
+from srlc.compiler.psl.options import Options
+from srlc.compiler.psl.phase import Phase
+from srlc.inputs import Inputs
+from srlc.psl.model import PslModel
+from srlc.runtime.field import NO_VARIABLE, Block, Kind
+
+if TYPE_CHECKING:
+    from srlc.psl.program import PslProgram
+
+
+@dataclass(frozen=True)
+class Stored:
+    ground: GroundProgram
+    inputs: Inputs
+
+
+def store(program: PslProgram, path: Path) -> None:
+    archive = ArchiveWriter()
+    archive.header = {
+        "model": archive.add_span(program.model.source.whole),
+        "inputs": program.inputs.as_json(path),
+        "inference": _store_phase(archive, program.model.inference, program.ground),
+    }
+    archive.write(path, "psl")
+
+
+def restore(archive: ArchiveReader) -> PslModel:
+    phase, ground = _restore_phase(archive, archive.header["inference"])
+    stored = Stored(ground, Inputs.from_json(archive.header["inputs"], archive.path))
+    return PslModel(archive.span(archive.header["model"]).source, archive.path, phase, stored=stored)
+
+
+def _store_phase(archive: ArchiveWriter, phase: Phase, ground: GroundProgram) -> dict[str, Any]:
+    blocks = [
+        {
+            "rule": part.rule,
+            "kind": part.block.kind.name,
+            "bindings": archive.add_array(part.bindings),
+            **{name: archive.add_array(getattr(part.block, name)) for name in _BLOCK_ARRAYS},
+        }
+        for part in ground.groundings
+    ]
+    return {
+        "rules": list(map(archive.add_span, phase.texts)),
+        "options": asdict(phase.options),
+        "facts": archive.add_facts(ground.facts),
+        "blocks": blocks,
+        "weight_keys": list(map(archive.add_array, ground.weight_keys)),
+        "warnings": list(map(archive.add_diagnostic, ground.warnings)),
+    }
+
+
+_BLOCK_ARRAYS = {
+    "variables": (np.int32, 2),
+    "coefficients": (np.float64, 2),
+    "constants": (np.float64, 1),
+    "weight_ids": (np.int32, 1),
+}
+
+
+def _restore_phase(archive: ArchiveReader, stored: dict[str, Any]) -> tuple[Phase, GroundProgram]:
+    facts = archive.facts(stored["facts"])
+    texts = tuple(map(archive.span, stored["rules"]))
+    rule_set = check_rules(texts, facts.predicates)
+    groundings = tuple(
+        Groundings(
+            part["rule"],
+            Block(Kind[part["kind"]], *(archive.array(part[name], *form) for name, form in _BLOCK_ARRAYS.items())),
+            archive.array(part["bindings"], np.int32, 2),
+        )
+        for part in stored["blocks"]
+    )
+    weight_keys = tuple(archive.array(keys, np.int32, 2) for keys in stored["weight_keys"])
+    ground = GroundProgram(rule_set, facts, groundings, weight_keys, tuple(map(archive.diagnostic, stored["warnings"])))
+    require(len(weight_keys) == len(rule_set.weights))
+    field = ground.field
+    for part in groundings:
+        block, (rows, slots) = part.block, part.block.variables.shape
+        require(part.bindings.shape == (len(rule_set.rules[part.rule].variables), rows) and len(block) == rows)
+        require(block.coefficients.shape in ((1, slots), (rows, slots)) and len(block.weight_ids) in (1, rows))
+        require(block.variables.min() >= NO_VARIABLE and block.variables.max() < field.variable_count)
+        require(block.weight_ids.min() >= 0 and block.weight_ids.max() < field.weight_count)
+    options: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in stored["options"].items()
+    }
+    return Phase(texts, rule_set, Options(**options)), ground
