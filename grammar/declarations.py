@@ -77,7 +77,8 @@ def values_text(name: str, rows: Iterable[tuple[Iterable[str], float]]) -> str:
 
 
 def find_declarations(span: Span) -> Declarations:
-    text, found, errors, spans = span.source.text, [], [], []
+    text, found, spans = span.source.text, [], []
+    errors: list[Diagnostic] = []
     place = span.start
     while match := _START.search(text, place, span.end):
         place = match.end()

@@ -57,6 +57,15 @@ def wrong_width(found: int, predicate: Predicate, where: Span | str, hint: str |
 
 
 _BLANKS = " \t\r"
+# Trimming is slow, and few lines need it.
+_STRIPPED = (
+    "CASE WHEN ascii(line) > 32 AND NOT suffix(line, ' ') AND NOT suffix(line, '\t') THEN line "
+    f"ELSE trim(line, {literal(_BLANKS)}) END"
+)
+_WHOLE_LINES = (
+    "columns = {line: 'VARCHAR'}, delim = '', quote = '', escape = '', header = false, auto_detect = false, "
+    "strict_mode = false, hive_partitioning = false"
+)
 _FRACTION = r"(0|1|0?\.[0-9]+|1\.0+|[0-9.]+[eE]-[0-9]+)"
 
 
@@ -77,11 +86,8 @@ class TextFile(RowSource):
         if first and width not in (arity, arity + 1):
             self.check_row(0, predicate)
         # Whole lines, split afterwards: the format strips each line before it looks for tabs.
-        lines = (
-            f"(SELECT trim(line, {literal(_BLANKS)}) AS line FROM read_csv("
-            f"{literal(glob.escape(str(self.path.absolute())))}, columns = {{line: 'VARCHAR'}}, delim = '', "
-            "quote = '', escape = '', header = false, auto_detect = false, strict_mode = false, hive_partitioning = false))"
-        )
+        path = literal(glob.escape(str(self.path.absolute())))
+        lines = f"(SELECT {_STRIPPED} AS line FROM read_csv({path}, {_WHOLE_LINES}))"
         if width == 1:
             self._refuse_lookalikes(db, lines, predicate)
         table = f"(SELECT string_split(line, '\t') AS cell FROM {lines} WHERE line <> '')"
