@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from srlc.compiler.facts.schema import predicate_key
 from srlc.compiler.monitor import Monitor, Resources, usable_cores
 from srlc.grammar.diagnostics import Diagnostic, SrlcError, did_you_mean, error
+from srlc.grammar.files import replacing
+from srlc.grammar.source import Source
 from srlc.text import text_table
 
 if TYPE_CHECKING:
@@ -19,10 +22,22 @@ if TYPE_CHECKING:
 
     from srlc.compiler.facts.discovery import Data
     from srlc.compiler.facts.store import Constants, Table
+    from srlc.evaluation import Evaluation
     from srlc.inputs import Inputs
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Stage: TypeAlias = Literal["ast", "rules", "sql", "ground"]
+Settings = TypeVar("Settings")
+
+
+def read_settings(kind: type[Settings], given: Mapping[str, Any], task: str) -> Settings:
+    """The dataclass `kind` from keyword arguments. `task` reads like "learning a PSL model"."""
+    known = list(inspect.signature(kind).parameters)
+    for name in given:
+        if name not in known:
+            hint = did_you_mean(name, known) or f"its settings are {', '.join(known)}"
+            raise error(f"`--{name.replace('_', '-')}` does not apply to {task}", hint=hint)
+    return kind(**given)
 
 
 class SolveError(SrlcError):
@@ -44,6 +59,8 @@ class Model(Summarised):
     """Checked rules. Immutable, so it can be compiled many times and from many threads."""
 
     language: Literal["psl", "rlr"]
+    source: Source
+    path: Path | None  # the file that it was read from; for a fitted model, the one that it was learned from
     warnings: tuple[Diagnostic, ...] = ()  # about the text alone; `compile` reports them
     has_data: bool = False  # it names or holds its own data
 
@@ -67,6 +84,25 @@ class Model(Summarised):
     def show(self, stage: Literal["ast", "rules"]) -> Iterator[str]:
         """The lines of a stage that needs no data."""
 
+    @property
+    def text(self) -> str:
+        """The model as its file would hold it."""
+        return self.source.text
+
+    def check_output(self, path: PathLike, overwrite: bool = False) -> None:
+        """Raise if `save` would refuse `path`."""
+        path = Path(path)
+        if path.suffix.lower() != f".{self.language}":
+            raise error(f"this model's name must end in `.{self.language}`, and `{path}` does not")
+        if not overwrite and self.path and self.path.exists() and path.exists() and path.samefile(self.path):
+            raise error(f"the output `{path}` is the model itself", hint="choose another name, or add `--overwrite`")
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write the text. The file that the model came from is replaced only with `overwrite`."""
+        self.check_output(path, overwrite)
+        with replacing(Path(path)) as draft:
+            draft.write_text(self.text, encoding="utf-8")
+
     def prepare(self, monitor: Monitor | None = None) -> None:
         """Start loading, in the background, what inference will need. Optional: it only saves time."""
         return
@@ -82,6 +118,14 @@ class Program(Summarised):
     @abstractmethod
     def infer(self, *, tolerance: float | None = None, max_iterations: int | None = None) -> Result:
         """Find the values of the targets."""
+
+    def learn(self, **settings: Any) -> Model:
+        """The model with weights learned from these facts. Each language has its own settings."""
+        raise error(f"{self.model.language.upper()} models cannot be learned")
+
+    def evaluate(self, **settings: Any) -> Evaluation:
+        """Score against the truth or, with `folds`, cross-validate. It takes the settings of `learn` too."""
+        raise error(f"{self.model.language.upper()} models cannot be evaluated")
 
     @abstractmethod
     def save(self, path: PathLike) -> None:

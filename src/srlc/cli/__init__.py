@@ -9,8 +9,10 @@ import sys
 import typer
 
 from srlc.cli.compile import compile_model
+from srlc.cli.evaluate import evaluate
 from srlc.cli.example import example
 from srlc.cli.infer import infer
+from srlc.cli.learn import learn
 
 app = typer.Typer(
     help="Compile, solve and learn PSL and RLR models.",
@@ -22,6 +24,8 @@ app = typer.Typer(
 )
 app.command("compile")(compile_model)
 app.command("infer")(infer)
+app.command("learn")(learn)
+app.command("eval")(evaluate)
 app.command("example")(example)
 
 

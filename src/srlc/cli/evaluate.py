@@ -1,0 +1,35 @@
+"""`srlc eval`."""
+
+from typing import Annotated
+
+import typer
+
+from srlc.cli import learning_flags as flags
+from srlc.cli.flags import DataPath, Json, ModelPath, Quiet, Threads
+from srlc.cli.terminal import running
+from srlc.loading import load
+
+
+def evaluate(
+    context: typer.Context,
+    model: ModelPath,
+    data: DataPath = None,
+    folds: Annotated[
+        str | None,
+        typer.Option(metavar="K|FILE", help="Cross-validate, learning from scratch: K random folds, or those listed."),
+    ] = None,
+    training_score: Annotated[
+        bool, typer.Option("--training-score", help="Score a fitted model even on its training labels.")
+    ] = False,
+    method: flags.Method = None,
+    seed: flags.Seed = None,
+    as_json: Json = False,
+    threads: Threads = None,
+    quiet: Quiet = False,
+) -> None:
+    """Score a model against the truth, or cross-validate it."""
+    with running(as_json, quiet) as terminal:
+        program = load(model).compile(data, threads=threads, monitor=terminal)
+        evaluation = program.evaluate(**flags.given_settings(context))
+        terminal.summary = evaluation.summary()
+        terminal.say(evaluation)

@@ -1,0 +1,37 @@
+"""`srlc learn`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from srlc.cli import learning_flags as flags
+from srlc.cli.flags import DataPath, Json, ModelPath, Quiet, Threads
+from srlc.cli.terminal import running
+from srlc.loading import load
+
+
+def learn(
+    context: typer.Context,
+    model: ModelPath,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FITTED", help="Write the fitted model here.")],
+    data: DataPath = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Let the output replace MODEL.")] = False,
+    method: flags.Method = None,
+    seed: flags.Seed = None,
+    as_json: Json = False,
+    threads: Threads = None,
+    quiet: Quiet = False,
+) -> None:
+    """Learn a model's weights from data, and write it back with them."""
+    with running(as_json, quiet) as terminal:
+        checked = load(model)
+        checked.check_output(output, overwrite)  # before the work, not after
+        program = checked.compile(data, threads=threads, monitor=terminal)
+        if not (output.exists() and output.samefile(model)):
+            program.inputs.refuse_as_output(output)
+        fitted = program.learn(**flags.given_settings(context))
+        fitted.save(output, overwrite)
+        terminal.summary = {**fitted.summary(), "output": str(output)}
+        terminal.say(fitted)
+        terminal.remark(f"Wrote {output}")

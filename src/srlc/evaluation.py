@@ -1,0 +1,192 @@
+"""Scoring predictions, in either language: metrics, folds, and noticing a model's own training labels."""
+
+from __future__ import annotations
+
+import math
+import re
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from srlc.compiler.facts.rows import find_rows
+from srlc.compiler.facts.schema import predicate_key
+from srlc.compiler.facts.store import Codes, Constants, Table
+from srlc.grammar.diagnostics import error, plural
+from srlc.grammar.files import read_source
+from srlc.grammar.source import Source
+from srlc.interface import PathLike, Summarised
+from srlc.runtime.field import Floats
+from srlc.text import text_table
+
+Metrics: TypeAlias = dict[str, float]
+Folds: TypeAlias = int | PathLike
+Integers: TypeAlias = NDArray[np.integer]
+
+_HEADINGS = {"acll": "ACLL", "auc_roc": "AUC-ROC", "auc_pr": "AUC-PR"}
+_SKETCH_SIZE = 16
+_FINGERPRINT = re.compile(r"^# Fitted on (\w+): ((?:[0-9a-f]{10})+)[^\S\n]*$\n?", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """How well one predicate was predicted. A metric that the labels leave undefined is NaN."""
+
+    predicate: str
+    count: int
+    metrics: Metrics
+    baseline: Metrics = field(default_factory=dict)  # the same metrics for predicting the mean
+    folds: tuple[Metrics, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Summarised):
+    """`evaluation["male"]["acll"]` is one figure."""
+
+    protocol: str  # what was scored, in words
+    scores: tuple[Scores, ...]
+    details: Mapping[str, Any] = field(default_factory=dict)  # further entries of the summary
+
+    def __getitem__(self, predicate: str) -> Metrics:
+        return {predicate_key(scores.predicate): scores.metrics for scores in self.scores}[predicate_key(predicate)]
+
+    def summary(self) -> dict[str, Any]:
+        scores = {
+            s.predicate: {"count": s.count, **s.metrics, "baseline": s.baseline, "folds": list(s.folds)}
+            for s in self.scores
+        }
+        return {"protocol": self.protocol, "scores": scores, **self.details}
+
+    def __str__(self) -> str:
+        parts = []
+        for scores in self.scores:
+            named = {f"fold {number}": metrics for number, metrics in enumerate(scores.folds, start=1)}
+            named |= {"model": scores.metrics, "baseline": scores.baseline}
+            rows = [
+                [name, *(_figure(metrics.get(metric, math.nan)) for metric in scores.metrics)]
+                for name, metrics in named.items()
+                if metrics
+            ]
+            table = text_table(["", *(_HEADINGS.get(metric, metric) for metric in scores.metrics)], rows)
+            parts.append(f"{scores.predicate}: {plural(scores.count, 'label')}, {self.protocol}\n{table}")
+        return "\n\n".join(parts)
+
+
+def _figure(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.4f}"
+
+
+def binary_metrics(truth: NDArray[np.bool_], probabilities: Floats) -> Metrics:
+    """ACLL (the mean log-probability of the true class), accuracy at 0.5, and the two areas."""
+    from sklearn.metrics import accuracy_score, log_loss
+
+    return {
+        "acll": -float(log_loss(truth, probabilities, labels=[False, True])),
+        "accuracy": float(accuracy_score(truth, probabilities >= 0.5)),
+        **_areas(truth, probabilities),
+    }
+
+
+def class_metrics(truth: Integers, probabilities: Floats) -> Metrics:
+    """The same for a column of probabilities a class. The areas are means over the classes, each against the rest."""
+    from sklearn.metrics import accuracy_score, log_loss
+
+    areas = [_areas(truth == label, probabilities[:, label]) for label in np.unique(truth)]
+    return {
+        "acll": -float(log_loss(truth, probabilities, labels=np.arange(probabilities.shape[1]))),
+        "accuracy": float(accuracy_score(truth, probabilities.argmax(axis=1))),
+        **{name: float(np.mean([area[name] for area in areas])) for name in areas[0]},
+    }
+
+
+def _areas(truth: NDArray[np.bool_], scores: Floats) -> Metrics:
+    """AUC-PR is the average precision, which does not interpolate between tied scores."""
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    if truth.all() or not truth.any():
+        return {"auc_roc": math.nan, "auc_pr": math.nan}
+    return {"auc_roc": float(roc_auc_score(truth, scores)), "auc_pr": float(average_precision_score(truth, scores))}
+
+
+def assign_folds(folds: Folds, keys: Codes, strata: Integers, constants: Constants, seed: int = 0) -> Integers:
+    """The fold, counting from 0, of each column of `keys`.
+
+    `folds` is a number of seeded random folds, even in each stratum, or a file of tab-separated rows: a key (or
+    only its first arguments, to keep together all that share them), then the name of its fold.
+    """
+    if isinstance(folds, str) and re.fullmatch(r"[-+]?[0-9]{1,18}", folds):
+        folds = int(folds)
+    if not isinstance(folds, int):
+        return _listed_folds(read_source(Path(folds)), keys, constants)
+    if not 2 <= folds <= len(strata):
+        raise error(f"cannot make {plural(folds, 'fold')} of {plural(len(strata), 'label')}", hint=_FOLDS_HINT)
+    from srlc.runtime.folds import stratified_folds
+
+    return stratified_folds(strata, folds, seed)
+
+
+_FOLDS_HINT = "there must be at least 2 folds, and a label in each"
+
+
+def _listed_folds(source: Source, keys: Codes, constants: Constants) -> Integers:
+    listed: dict[tuple[str, ...], str] = {}
+    for number, line in enumerate(source.text.splitlines(), start=1):
+        if not line.strip():
+            continue
+        *key, fold = line.strip().split("\t")
+        where = Source(source.name, line, number).whole
+        if not 1 <= len(key) <= len(keys) or len(key) != len(next(iter(listed), key)):
+            raise error(f"expected {plural(len(keys), 'argument')} and a fold, separated by tabs", where)
+        if listed.setdefault(tuple(key), fold) != fold:
+            raise error("this row is in another fold already", where)
+    if not listed:
+        raise error("this file lists no folds", source.name)
+    codes = np.array([list(map(constants.code, texts)) for texts in zip(*listed, strict=True)], np.int32)
+    rows = find_rows(keys[: len(codes)], codes)
+    if (rows < 0).any():
+        first = constants.atom_text("", keys[: len(codes), np.argmin(rows)])
+        raise error(f"no fold is given for {plural(int((rows < 0).sum()), 'label')}, such as {first}", source.name)
+    names = sorted(set(listed.values()), key=lambda name: (len(name), name))  # so that 10 follows 9
+    places = dict(zip(names, range(len(names)), strict=True))
+    used, assigned = np.unique(np.array([places[name] for name in listed.values()])[rows], return_inverse=True)
+    if len(used) < 2:
+        raise error("all labels are in one fold", source.name, _FOLDS_HINT)
+    return assigned
+
+
+def fingerprint(predicate: str, labels: Table, constants: Constants) -> str:
+    """The comment line by which a fitted model notices `labels`: the smallest hashes of its rows, a fair sample."""
+    sample = np.sort(_label_hashes(labels, constants))[:_SKETCH_SIZE]
+    return f"# Fitted on {predicate}: {''.join(f'{word:010x}' for word in sample.tolist())}\n"
+
+
+def without_fingerprints(text: str) -> str:
+    return _FINGERPRINT.sub("", text)
+
+
+def refuse_training_labels(model_text: str, predicate: str, labels: Table, constants: Constants) -> None:
+    """Raise if the model's fingerprint shows that it was fitted on some of `labels`."""
+    for name, digits in _FINGERPRINT.findall(model_text):
+        sample = np.array([int(word, 16) for word in re.findall(".{10}", digits)], np.uint64)
+        if predicate_key(name) == predicate_key(predicate) and np.isin(sample, _label_hashes(labels, constants)).any():
+            hint = "score it on other labels, cross-validate with `--folds 5`, or ask for `--training-score`"
+            raise error(f"this model was fitted on these labels of `{predicate}`, which would flatter it", hint=hint)
+
+
+def _label_hashes(labels: Table, constants: Constants) -> NDArray[np.uint64]:
+    """40 bits a row, from its texts and value alone. Fitted files hold these, so the function must never change."""
+    listed = np.unique(labels.arguments[labels.arguments < 0])
+    digests = np.zeros(len(constants.texts) + 1, np.int64)
+    digests[listed] = [2**32 + zlib.crc32(text.encode()) for text in constants.decode(listed)]
+    words = np.zeros(len(labels), np.uint64)
+    texts = (np.where(codes < 0, digests[np.minimum(codes, 0)], codes) for codes in labels.arguments)
+    for column in (*texts, np.rint(labels.values * 1e6)):
+        words += column.astype(np.int64).view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
+            words ^= words >> np.uint64(shift)
+            words *= np.uint64(multiplier)
+    return words >> np.uint64(24)
