@@ -6,6 +6,7 @@ import os
 import warnings
 from dataclasses import dataclass, field, replace
 
+from srlc.compiler.memory import usable_memory
 from srlc.grammar.diagnostics import Diagnostic
 
 
@@ -39,3 +40,4 @@ class Resources:
 
     threads: int = field(default_factory=usable_cores)
     monitor: Monitor = field(default_factory=Monitor)
+    memory: int = field(default_factory=usable_memory)  # bytes

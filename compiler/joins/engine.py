@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import queue
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import TypeAlias, TypeVar
 
+import duckdb
 import numpy as np
 
 from srlc.compiler.facts.store import Constants
@@ -40,7 +41,10 @@ class Engine:
         if statement.decodes and not self._has_dictionary:
             self._constants.register(self._db)
             self._has_dictionary = True
-        return self._db.execute(statement.sql).fetchnumpy()
+        try:
+            return self._db.execute(statement.sql).fetchnumpy()
+        except duckdb.OutOfMemoryException as failure:
+            raise MemoryError from failure
 
     def interrupt(self) -> None:
         self._db.interrupt()
@@ -54,7 +58,7 @@ def open_engine(constants: Constants, threads: int = 1) -> Iterator[Engine]:
 
 def map_on_engines(
     work: Callable[[Engine, Task], Outcome], tasks: Iterable[Task], constants: Constants, threads: int
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     """Do tasks side by side, each on a one-thread engine, so that no outcome depends on timing. Keeps their order."""
     tasks = list(tasks)
     with ExitStack() as stack:

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,7 @@ class JoinPlan:
 
     query: Query
     steps: tuple[Step, ...]
+    sample: Mapping[str, Codes] = field(default_factory=dict, compare=False, repr=False)  # of the join, before tests
 
     @property
     def rows(self) -> float:
@@ -101,7 +103,7 @@ class Planner:
             steps.append(Step(scan, sample.rows))
             if (budget := budget - sample.rows) <= 0:
                 return None
-        return JoinPlan(query, tuple(steps))
+        return JoinPlan(query, tuple(steps), sample.bindings)
 
     def _matches(self, scan: Scan, sample: _Sample) -> tuple[NDArray[np.uint64] | None, np.ndarray, np.ndarray]:
         """An index of the atom's rows, and for each sampled binding the start and length of its run there."""

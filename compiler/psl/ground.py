@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -102,11 +101,23 @@ class Harvest:
     findings: list[Finding] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Job:
-    """A piece of grounding that depends on no other."""
+class Grounder(Protocol):
+    """Grounds the rules that share one join."""
 
-    rules: tuple[int, ...]
-    plan: JoinPlan  # of the whole join, of which the job may do a share
-    statement: Callable[[], Statement]
-    run: Callable[[Engine], Harvest]
+    numbers: tuple[int, ...]
+    plan: JoinPlan
+
+    def statement(self) -> Statement: ...
+
+    def shares(self) -> list[slice]:
+        """Pieces of the work that depend on no other."""
+
+    def run(self, engine: Engine, share: slice) -> Harvest: ...
+
+    def potentials_per_row(self, engine: Engine) -> float:
+        """An estimate, for each row of the plan."""
+
+
+def potential_bytes(rule: Rule) -> int:
+    """Roughly what a potential takes, in the ground program and the solver together, leaving out the terms of sums."""
+    return 40 + 4 * len(rule.variables) + 4 * len(rule.form.atoms)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from srlc.compiler.facts.rows import distinct_rows, find_rows
 from srlc.compiler.facts.store import Codes
 from srlc.compiler.joins.engine import Engine
+from srlc.compiler.joins.limits import check_work, count_text, too_large
 from srlc.compiler.joins.planner import Planner
 from srlc.compiler.joins.query import Query, Relation, Scan
 from srlc.compiler.joins.statement import Join, Statement
@@ -25,7 +26,6 @@ from srlc.compiler.psl.ground import (
     Finding,
     Groundings,
     Harvest,
-    Job,
     broken_by_observations,
     ground_text,
     soft_kind,
@@ -37,6 +37,8 @@ from srlc.grammar.diagnostics import error
 from srlc.grammar.syntax import Variable
 from srlc.runtime.field import NO_VARIABLE, Block, Floats, Indices, Kind
 
+TERM_BYTES = 80  # at the peak of laying a sum out
+
 
 def linear_query(form: Linear, atoms: Atoms) -> Query:
     """Every atom binds. A sum only has to have a listed term."""
@@ -44,11 +46,6 @@ def linear_query(form: Linear, atoms: Atoms) -> Query:
         atoms.project(atom, variable_names([atom])) if summed_names(atom) else atoms.scan(atom) for atom in form.atoms
     )
     return Query(tuple(scans), tests=form.tests)
-
-
-def linear_job(number: int, rule: Rule, form: Linear, atoms: Atoms, planner: Planner) -> Job:
-    grounder = _LinearGrounder(number, rule, form, atoms, planner)
-    return Job((number,), grounder.plan, grounder.statement, grounder.run)
 
 
 @dataclass(frozen=True)
@@ -60,9 +57,11 @@ class _Entries:
     coefficients: Floats
 
 
-class _LinearGrounder:
-    def __init__(self, number: int, rule: Rule, form: Linear, atoms: Atoms, planner: Planner) -> None:
+class LinearGrounder:
+    def __init__(self, number: int, rule: Rule, form: Linear, atoms: Atoms, planner: Planner, memory: int) -> None:
         self.number, self.rule, self.form, self.atoms, self.planner = number, rule, form, atoms, planner
+        self.numbers: tuple[int, ...] = (number,)
+        self.memory = memory
         self.constants = atoms.facts.constants
         self.plan = planner.plan(linear_query(form, atoms))
         self.scans = dict(zip(form.atoms, self.plan.query.required, strict=True))
@@ -74,7 +73,13 @@ class _LinearGrounder:
         columns += [f"{join.column(self.scans[atom], 'atom')} AS atom{place}" for place, atom in enumerate(self.plain)]
         return join.select(columns or ["1 AS found"])
 
-    def run(self, engine: Engine) -> Harvest:
+    def shares(self) -> list[slice]:
+        return [slice(None)]
+
+    def potentials_per_row(self, engine: Engine) -> float:
+        return 2 if self.form.equality and self.rule.weight is not None else 1
+
+    def run(self, engine: Engine, share: slice) -> Harvest:
         columns = engine.fetch(self.statement())
         size = len(next(iter(columns.values())))
         if not size:
@@ -107,6 +112,10 @@ class _LinearGrounder:
                 tuple(self.atoms.scan(a, 0.0) for a in side) for side in (option.positive, option.negative)
             )
             plan = self.planner.plan(Query((found, scan, *present), absent=absent, tests=option.tests))
+            if (needed := plan.rows * TERM_BYTES) > self.memory:
+                size = f"about {count_text(plan.rows)} terms of sums"
+                raise too_large(plan, size, needed, self.memory, self.rule.syntax.span)
+            check_work(plan, self.rule.syntax.span)
             join = Join(plan, self.constants)
             matches = engine.fetch(join.select([join.column(found, "row"), f"{join.column(scan, column)} AS term"]))
             pairs.append(np.stack([matches["row"], matches["term"]]))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,18 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from srlc.compiler.facts.store import Codes
-from srlc.compiler.joins.engine import Engine
-from srlc.compiler.joins.planner import JoinPlan, Planner
-from srlc.compiler.joins.query import Query, Scan
+from srlc.compiler.joins.engine import Columns, Engine
+from srlc.compiler.joins.planner import JoinPlan, Planner, Step
+from srlc.compiler.joins.query import Query, Relation, Scan
 from srlc.compiler.joins.statement import Join, Statement
 from srlc.compiler.psl.atoms import UNLISTED, Atoms
 from srlc.compiler.psl.ground import (
     BROKEN,
     NO_WEIGHT,
     Finding,
+    Grounder,
     Groundings,
     Harvest,
-    Job,
     broken_by_observations,
     ground_text,
     soft_kind,
@@ -29,6 +28,7 @@ from srlc.compiler.psl.ground import (
 from srlc.compiler.psl.rules import Conjunction, Rule, variable_names
 from srlc.grammar import psl_ast as ast
 from srlc.grammar.diagnostics import error
+from srlc.grammar.syntax import Variable
 from srlc.runtime.field import NO_VARIABLE, Block, Indices, Kind
 
 SETTLED = 1e-4  # an observation this near 0 or 1 satisfies a clause outright, as in the reference
@@ -45,18 +45,16 @@ def clause_query(violation: Conjunction, atoms: Atoms) -> Query:
     return Query(tuple(atoms.scan(atom, SETTLED) for atom in violation.positive), tests=violation.tests)
 
 
-def clause_jobs(members: Iterable[Member], atoms: Atoms, planner: Planner, skip_unlisted: bool) -> Iterator[Job]:
+def clause_grounders(
+    members: Iterable[Member], atoms: Atoms, planner: Planner, skip_unlisted: bool
+) -> Iterator[Grounder]:
     groups: dict[object, list[Member]] = {}
     for member in members:
         key = frozenset(member.violation.atoms), frozenset(member.violation.tests), member.rule.weight is None
         groups.setdefault(key, []).append(member)
     for group in groups.values():
         for sharing in [group] if _worth_sharing(group, atoms) else [[member] for member in group]:
-            join = _SharedJoin(sharing, atoms, planner, skip_unlisted)
-            for share in join.plan.shares():
-                numbers = tuple(member.number for member in sharing)
-                statement = functools.partial(join.statement, slice(None))
-                yield Job(numbers, join.plan, statement, functools.partial(join.run, share))
+            yield _SharedJoin(sharing, atoms, planner, skip_unlisted)
 
 
 def _always_positive(group: list[Member]) -> list[ast.Atom]:
@@ -80,6 +78,7 @@ def _worth_sharing(group: list[Member], atoms: Atoms) -> bool:
 class _SharedJoin:
     def __init__(self, members: list[Member], atoms: Atoms, planner: Planner, skip_unlisted: bool) -> None:
         self.members, self.atoms, self.skip_unlisted = members, atoms, skip_unlisted
+        self.numbers = tuple(member.number for member in members)
         first = members[0].violation
         required = {atom: atoms.scan(atom, SETTLED) for atom in _always_positive(members)}
         optional = {atom: atoms.scan(atom) for atom in first.atoms if atom not in required}
@@ -89,8 +88,26 @@ class _SharedJoin:
         self.variables = members[0].rule.variables
         self.plan: JoinPlan = planner.plan(Query(tuple(required.values()), tuple(optional.values()), tests=first.tests))
 
-    def statement(self, share: slice) -> Statement:
-        join = Join(self.plan, self.atoms.facts.constants, share)
+    def shares(self) -> list[slice]:
+        return self.plan.shares()
+
+    def statement(self) -> Statement:
+        return self._statement(self.plan, slice(None))
+
+    def run(self, engine: Engine, share: slice) -> Harvest:
+        return self._harvest(engine.fetch(self._statement(self.plan, share)))
+
+    def potentials_per_row(self, engine: Engine) -> float:
+        """Ground the planner's sample, to see how much of it is pruned."""
+        sample = Relation("#sample", np.stack([self.plan.sample[name] for name in self.variables]))
+        terms = tuple(Variable(name, span=self.members[0].rule.syntax.span) for name in self.variables)
+        query = self.plan.query
+        steps = (Step(scan, len(sample)) for scan in (Scan(sample, terms, "a sample"), *query.required))
+        harvest = self._harvest(engine.fetch(self._statement(JoinPlan(query, tuple(steps)), slice(None))))
+        return sum(len(part.block) for part in harvest.groundings) / max(len(sample), 1)
+
+    def _statement(self, plan: JoinPlan, share: slice) -> Statement:
+        join = Join(plan, self.atoms.facts.constants, share)
         numbers = {atom: f"coalesce({join.column(scan, 'atom')}, {UNLISTED})" for atom, scan in self.fetched.items()}
         columns = [f"{join.variables[name]} AS v{place}" for place, name in enumerate(self.variables)]
         columns += [f"{number} AS atom{place}" for place, number in enumerate(numbers.values())]
@@ -99,8 +116,7 @@ class _SharedJoin:
         is_hard = self.members[0].rule.weight is None
         return join.select(columns, [] if is_hard else [f"({' OR '.join(unknown) or 'false'})"])
 
-    def run(self, share: slice, engine: Engine) -> Harvest:
-        columns = engine.fetch(self.statement(share))
+    def _harvest(self, columns: Columns) -> Harvest:
         bindings = {name: columns[f"v{place}"] for place, name in enumerate(self.variables)}
         numbers = {atom: columns[f"atom{place}"] for place, atom in enumerate(self.fetched)}
         harvest = Harvest()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 
 import numpy as np
 
@@ -16,11 +17,12 @@ from srlc.compiler.joins.engine import map_on_engines, open_engine
 from srlc.compiler.joins.planner import Planner
 from srlc.compiler.monitor import Resources
 from srlc.compiler.psl.atoms import Atoms, variable_ranges
-from srlc.compiler.psl.ground import Finding, Groundings, GroundProgram, Job
-from srlc.compiler.psl.ground_arithmetic import linear_job, linear_query
-from srlc.compiler.psl.ground_logic import Member, clause_jobs, clause_query
+from srlc.compiler.psl.ground import Finding, Grounder, Groundings, GroundProgram
+from srlc.compiler.psl.ground_arithmetic import LinearGrounder, linear_query
+from srlc.compiler.psl.ground_logic import Member, clause_grounders, clause_query
 from srlc.compiler.psl.options import Options
 from srlc.compiler.psl.rules import Clause, RuleSet
+from srlc.compiler.psl.sizes import Sizes
 from srlc.grammar.diagnostics import Diagnostic, plural, warning
 from srlc.runtime.field import Kind
 
@@ -29,28 +31,34 @@ def open_predicates(tables: Iterable[tuple[str, Role]], options: Options) -> set
     return {key for key, role in tables if role is Role.TARGETS} | set(options.forced_open)
 
 
-def plan_jobs(rule_set: RuleSet, atoms: Atoms, planner: Planner, options: Options) -> list[Job]:
-    clauses, jobs = [], []
+def plan_grounders(rule_set: RuleSet, atoms: Atoms, planner: Planner, options: Options, memory: int) -> list[Grounder]:
+    clauses = []
+    grounders: list[Grounder] = []
     for number, rule in enumerate(rule_set.rules):
         if isinstance(rule.form, Clause):
             clauses.append(Member(number, rule, rule.form.violation))
         else:
-            jobs.append(linear_job(number, rule, rule.form, atoms, planner))
-    return [*jobs, *clause_jobs(clauses, atoms, planner, options.skip_unlisted)]
+            grounders.append(LinearGrounder(number, rule, rule.form, atoms, planner, memory))
+    return [*grounders, *clause_grounders(clauses, atoms, planner, options.skip_unlisted)]
 
 
 def ground(rule_set: RuleSet, facts: Facts, options: Options, resources: Resources) -> GroundProgram:
     atoms = Atoms(facts, open_predicates(facts.tables, options))
     planner = Planner(facts.constants)
-    jobs = plan_jobs(rule_set, atoms, planner, options)
+    grounders = plan_grounders(rule_set, atoms, planner, options, resources.memory)
+    sizes = Sizes(rule_set, resources.memory)
+    sizes.check_estimates(grounders, facts.constants)
+    jobs = [(grounder, share) for grounder in grounders for share in grounder.shares()]
     parts: list[Groundings] = []
     findings: list[Finding] = []
     resources.monitor.progress("Grounding", 0)
-    harvests = map_on_engines(lambda engine, job: job.run(engine), jobs, facts.constants, resources.threads)
-    for done, harvest in enumerate(harvests, start=1):
-        parts += harvest.groundings
-        findings += harvest.findings
-        resources.monitor.progress("Grounding", done / len(jobs))
+    harvests = map_on_engines(lambda engine, job: job[0].run(engine, job[1]), jobs, facts.constants, resources.threads)
+    with closing(harvests):
+        for done, ((grounder, _), harvest) in enumerate(zip(jobs, harvests, strict=True), start=1):
+            sizes.add(grounder, harvest)
+            parts += harvest.groundings
+            findings += harvest.findings
+            resources.monitor.progress("Grounding", done / len(jobs))
     parts.sort(key=lambda part: part.rule)
 
     if options.relax:

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from srlc.compiler.facts.schema import Role
+from srlc.compiler.joins.limits import count_text
 from srlc.compiler.joins.planner import Planner
+from srlc.compiler.memory import usable_memory
 from srlc.compiler.psl.atoms import Atoms, variable_ranges
 from srlc.compiler.psl.ground import GroundProgram
-from srlc.compiler.psl.grounding import open_predicates, plan_jobs
+from srlc.compiler.psl.grounding import open_predicates, plan_grounders
 from srlc.compiler.psl.options import Options
 from srlc.runtime.field import NO_VARIABLE, Floats, Kind
 
@@ -25,11 +27,11 @@ _FORMS = {
 def sql_lines(program: GroundProgram, options: Options) -> Iterator[str]:
     """The join that finds each rule's groundings."""
     atoms = Atoms(program.facts, open_predicates(program.facts.tables, options))
-    jobs = plan_jobs(program.rule_set, atoms, Planner(program.facts.constants), options)
-    for numbers, job in sorted({job.rules: job for job in jobs}.items()):
-        yield from (f"-- {program.rule_set.rules[number].syntax}" for number in numbers)
-        yield f"-- about {' -> '.join(f'{step.rows:,.0f}' for step in job.plan.steps)} rows"
-        yield f"{job.statement().sql};\n"
+    grounders = plan_grounders(program.rule_set, atoms, Planner(program.facts.constants), options, usable_memory())
+    for grounder in sorted(grounders, key=lambda grounder: grounder.numbers):
+        yield from (f"-- {program.rule_set.rules[number].syntax}" for number in grounder.numbers)
+        yield f"-- about {' -> '.join(count_text(step.rows) for step in grounder.plan.steps)} rows"
+        yield f"{grounder.statement().sql};\n"
 
 
 def ground_lines(program: GroundProgram, weights: Floats) -> Iterator[str]:

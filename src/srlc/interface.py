@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from srlc.compiler.facts.schema import predicate_key
+from srlc.compiler.memory import parse_size, usable_memory
 from srlc.compiler.monitor import Monitor, Resources, usable_cores
 from srlc.grammar.diagnostics import Diagnostic, SrlcError, did_you_mean, error
 from srlc.grammar.files import replacing
@@ -65,12 +66,21 @@ class Model(Summarised):
     has_data: bool = False  # it names or holds its own data
 
     def compile(
-        self, data: Data | None = None, *, threads: int | None = None, monitor: Monitor | None = None
+        self,
+        data: Data | None = None,
+        *,
+        threads: int | None = None,
+        memory: int | str | None = None,
+        monitor: Monitor | None = None,
     ) -> Program:
-        """Ground the rules over `data`: a path, or tables by name. A config or `.srlc` file has its own."""
+        """Ground the rules over `data`: a path, or tables by name. A config or `.srlc` file has its own.
+
+        A rule that would need more than `memory`, in bytes or as in "4G", is refused before it is grounded.
+        """
         if threads is not None and threads < 1:
             raise error("the number of threads must be 1 or more")
-        resources = Resources(threads or usable_cores(), monitor or Monitor())
+        budget = usable_memory() if memory is None else parse_size(memory)
+        resources = Resources(threads or usable_cores(), monitor or Monitor(), budget)
         for diagnostic in self.warnings:
             resources.monitor.report(diagnostic)
         if data is None and not self.has_data:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from srlc.cli.flags import DataPath, Json, ModelPath, Quiet, Threads
+from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Threads
 from srlc.cli.terminal import running
 from srlc.interface import Model, Program, Stage
 from srlc.loading import load
@@ -20,6 +20,7 @@ def compile_model(
     show: Annotated[Stage | None, typer.Option(help="Print one stage of the compiler.")] = None,
     as_json: Json = False,
     threads: Threads = None,
+    memory: Memory = None,
     quiet: Quiet = False,
 ) -> None:
     """Check a model and, with data, ground it."""
@@ -27,7 +28,7 @@ def compile_model(
         checked = load(model)
         compiled: Model | Program = checked
         if output or show in ("sql", "ground") or (not show and (data or checked.has_data)):
-            compiled = program = checked.compile(data, threads=threads, monitor=terminal)
+            compiled = program = checked.compile(data, threads=threads, memory=memory, monitor=terminal)
             if output:
                 program.save(output)
         else:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from srlc.cli import learning_flags as flags
-from srlc.cli.flags import DataPath, Json, ModelPath, Quiet, Threads
+from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Threads
 from srlc.cli.terminal import running
 from srlc.loading import load
 
@@ -25,11 +25,12 @@ def evaluate(
     seed: flags.Seed = None,
     as_json: Json = False,
     threads: Threads = None,
+    memory: Memory = None,
     quiet: Quiet = False,
 ) -> None:
     """Score a model against the truth, or cross-validate it."""
     with running(as_json, quiet) as terminal:
-        program = load(model).compile(data, threads=threads, monitor=terminal)
+        program = load(model).compile(data, threads=threads, memory=memory, monitor=terminal)
         evaluation = program.evaluate(**flags.given_settings(context))
         terminal.summary = evaluation.summary()
         terminal.say(evaluation)

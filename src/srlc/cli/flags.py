@@ -13,4 +13,7 @@ ModelPath = Annotated[
 DataPath = Annotated[str | None, typer.Option("--data", "-d", metavar="DATA", help="A folder of tables.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one machine-readable summary.")]
 Threads = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads to use. [default: all cores]")]
+Memory = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="Refuse rules that need more, as in 4G. [default: all there is]")
+]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress, notes or warnings.")]

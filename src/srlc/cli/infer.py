@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from srlc.cli.flags import DataPath, Json, ModelPath, Quiet, Threads
+from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Threads
 from srlc.cli.terminal import Terminal, running
 from srlc.interface import Result, SolveError
 from srlc.loading import load
@@ -23,13 +23,14 @@ def infer(
     max_iterations: Annotated[int | None, typer.Option(metavar="N", help="Give up after this many iterations.")] = None,
     as_json: Json = False,
     threads: Threads = None,
+    memory: Memory = None,
     quiet: Quiet = False,
 ) -> None:
     """Find the most probable values of the targets."""
     with running(as_json, quiet) as terminal:
         checked = load(model)
         checked.prepare(terminal)
-        program = checked.compile(data, threads=threads, monitor=terminal)
+        program = checked.compile(data, threads=threads, memory=memory, monitor=terminal)
         if folder := output or program.default_output:
             program.result_paths(folder)  # refuse a bad folder before the work, not after
         present(program.infer(tolerance=tolerance, max_iterations=max_iterations), folder, terminal)

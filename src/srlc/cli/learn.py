@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from srlc.cli import learning_flags as flags
-from srlc.cli.flags import DataPath, Json, ModelPath, Quiet, Threads
+from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Threads
 from srlc.cli.terminal import running
 from srlc.loading import load
 
@@ -21,13 +21,14 @@ def learn(
     seed: flags.Seed = None,
     as_json: Json = False,
     threads: Threads = None,
+    memory: Memory = None,
     quiet: Quiet = False,
 ) -> None:
     """Learn a model's weights from data, and write it back with them."""
     with running(as_json, quiet) as terminal:
         checked = load(model)
         checked.check_output(output, overwrite)  # before the work, not after
-        program = checked.compile(data, threads=threads, monitor=terminal)
+        program = checked.compile(data, threads=threads, memory=memory, monitor=terminal)
         if not (output.exists() and output.samefile(model)):
             program.inputs.refuse_as_output(output)
         fitted = program.learn(**flags.given_settings(context))

@@ -1,0 +1,51 @@
+"""Keeping a ground program within the memory budget."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from srlc.compiler.facts.store import Constants
+from srlc.compiler.joins.engine import open_engine
+from srlc.compiler.joins.limits import check_work, count_text, too_large
+from srlc.compiler.psl.ground import Grounder, Harvest, potential_bytes
+from srlc.compiler.psl.rules import Rule, RuleSet
+from srlc.grammar.diagnostics import InputError
+
+
+class Sizes:
+    def __init__(self, rule_set: RuleSet, budget: int) -> None:
+        self._rules, self._budget = rule_set.rules, budget
+        self._made: dict[Grounder, float] = defaultdict(float)
+        self._made_bytes = 0.0
+
+    def check_estimates(self, grounders: Sequence[Grounder], constants: Constants) -> None:
+        """Refuse before any work is done. Pruning is estimated only if the joins alone look too large."""
+        counts = {grounder: 2 * len(grounder.numbers) * grounder.plan.rows for grounder in grounders}
+        if self._bytes(counts) > self._budget:
+            with open_engine(constants) as engine:
+                counts = {grounder: grounder.plan.rows * grounder.potentials_per_row(engine) for grounder in grounders}
+            if self._bytes(counts) > self._budget:
+                raise self._refusal(counts, "about")
+        for grounder in grounders:
+            check_work(grounder.plan, self._rule(grounder).syntax.span)
+
+    def add(self, grounder: Grounder, harvest: Harvest) -> None:
+        """Count what was really made, in case the estimate was low."""
+        count = sum(len(part.block) for part in harvest.groundings)
+        self._made[grounder] += count
+        self._made_bytes += self._bytes({grounder: count})
+        if self._made_bytes > self._budget:
+            raise self._refusal(self._made, "at least")
+
+    def _rule(self, grounder: Grounder) -> Rule:
+        return self._rules[grounder.numbers[0]]
+
+    def _bytes(self, counts: Mapping[Grounder, float]) -> float:
+        return sum(count * potential_bytes(self._rule(grounder)) for grounder, count in counts.items())
+
+    def _refusal(self, counts: Mapping[Grounder, float], how_near: str) -> InputError:
+        largest = max(counts, key=counts.__getitem__)
+        others = ", with those of the other rules," if len(counts) > 1 else ""
+        size = f"{how_near} {count_text(counts[largest])} potentials{others}"
+        return too_large(largest.plan, size, self._bytes(counts), self._budget, self._rule(largest).syntax.span)
