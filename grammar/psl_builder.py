@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
@@ -48,7 +49,7 @@ class RuleBuilder(Builder):
             return "an atom needs at least one argument"
         if found.type == "NUMBER" and before.type in _TESTS and "STRING" in expected:
             return f"quote the constant: '{found}'"
-        if found.type == "COMMA" and before.type == "NUMBER":
+        if re.search(r"[0-9],[0-9]", "".join([before, *tokens[place : place + 3]])):
             return "write decimals with a point, as in `0.5`"
         if found.type == "COMMA" or {found.lower(), before.lower()} & {"and", "or", "not"}:
             return "the logical operators are `&`, `|`, `!` and `->`"

@@ -100,7 +100,33 @@ class LinearGrounder:
         atom_counts = sum(sizes.values(), np.zeros(size))
         entries, offsets = self._multiply_out(terms, sizes, atom_counts, bindings)
         self._emit(entries, offsets, atom_counts, bindings, harvest)
+        harvest.findings += self._suppressed(engine)
         return harvest
+
+    def _suppressed(self, engine: Engine) -> Iterator[Finding]:
+        """In `T(X) <= A(X)`, an unlisted `A('b')` is not read as 0: it leaves `T('b')` free. Users rarely expect that."""
+        whole = (
+            a for a in self.plain if self.atoms.is_open(a) and len(variable_names([a])) == len(self.rule.variables)
+        )
+        if (target := next(whole, None)) is None:
+            return
+        for closed in (atom for atom in self.plain if not self.atoms.is_open(atom)):
+            query = Query((self.scans[target],), absent=(self.scans[closed],), tests=self.form.tests)
+            join = Join(self.planner.plan(query), self.constants)
+            is_target = f"{join.column(self.scans[target], 'atom')} < {self.atoms.variable_count}"
+            columns = [f"{join.variables[name]} AS v{place}" for place, name in enumerate(self.rule.variables)]
+            missed = np.array(list(engine.fetch(join.select(columns or ["0"], [is_target])).values()), np.int32)
+            if missed.size:
+                free, absent = (
+                    ground_text(self.rule, missed[: len(columns), 0], self.constants, a) for a in (target, closed)
+                )
+                message = (
+                    f"an unlisted `{closed.predicate}` leaves out {{count}}: the rule says nothing about {{example}}"
+                )
+                hint = (
+                    "in an arithmetic rule an unlisted atom does not count as 0; list it with the value 0 if it should"
+                )
+                yield Finding(self.number, message, missed.shape[1], f"`{free}`, as `{absent}` is not listed", hint)
 
     def _filtered(self, engine: Engine, found: Scan, scan: Scan, summed: Sequence[str], column: str) -> Codes:
         """Pairs of a grounding and a column of `scan`, where the filters of the summed variables pass; sorted."""

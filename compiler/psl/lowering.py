@@ -56,7 +56,10 @@ def _clause(rule: ast.Rule, scope: Scope) -> Clause:
         prior = (
             f"`!{head}` pulls it to 0 and `{head} = 1` to 1" if isinstance(head, ast.Atom) and len(parts) == 1 else None
         )
-        hint = did_you_mean(variable.name, bound) or prior or "add an atom to the body that lists its values"
+        usual = "add an atom to the body that lists its values"
+        if len(bound) > len(in_head := set(bound) & set(variable_names(violation.negative))):
+            usual = f"did you mean `{next(name for name in bound if name not in in_head)}`? Otherwise {usual}"
+        hint = did_you_mean(variable.name, bound) or prior or usual
         scope.fail(f"variable `{variable}` is not bound by any un-negated atom in the rule's body", variable, hint)
     if not any(isinstance(node, Variable) for node in ast.walk(rule.expression)):
         hint = "an arithmetic rule needs none: write `A('a') -> B('a')` as `A('a') <= B('a')`"
