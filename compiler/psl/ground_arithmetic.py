@@ -104,7 +104,7 @@ class LinearGrounder:
         return harvest
 
     def _suppressed(self, engine: Engine) -> Iterator[Finding]:
-        """In `T(X) <= A(X)`, an unlisted `A('b')` is not read as 0: it leaves `T('b')` free. Users rarely expect that."""
+        """In `T(X) <= A(X)`, an unlisted `A('b')` is not 0: it leaves `T('b')` free, to many users' surprise."""
         whole = (
             a for a in self.plain if self.atoms.is_open(a) and len(variable_names([a])) == len(self.rule.variables)
         )

@@ -9,7 +9,7 @@ import typer
 Method = Annotated[str | None, typer.Option(metavar="direct|mle|mple|margin", help="PSL: the weight learner.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", min=0, help="Seed of all random choices. [default: 0]")]
 
-_USED_BY_THE_VERB = ("model", "data", "output", "overwrite", "as_json", "threads", "quiet")
+_USED_BY_THE_VERB = ("model", "data", "output", "overwrite", "as_json", "threads", "memory", "quiet")
 
 
 def given_settings(context: typer.Context) -> dict[str, Any]:
