@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from srlc.runtime.field import Floats
@@ -15,11 +15,23 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
+class Multipliers:
+    """The dual side of a solution in the solver's own terms, for warm starts and `Solver.duals`."""
+
+    rows: Floats  # one for each presolved row
+    scales: Floats  # of each component's penalties
+    unit: float  # of `rows` and `weights`
+    weights: Floats
+    linear: Floats | None
+
+
+@dataclass(frozen=True)
 class Solution:
     status: Status
     values: Floats
-    objective: float  # of `values`: every soft potential's weighted cost, constant ones included
+    objective: float  # of `values`: every soft potential's weighted cost, constant ones included, plus any linear cost
     gap: float  # relative duality gap
     violation: float  # the worst of any hard potential
     iterations: int  # the most that any component took
     conflict: tuple[tuple[int, int], ...] = ()  # if infeasible: (block, row) of hard potentials that clash
+    multipliers: Multipliers | None = field(default=None, repr=False)

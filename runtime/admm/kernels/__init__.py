@@ -1,0 +1,1 @@
+"""Numba source of the solver. Imported only to compile it: see `native`."""
