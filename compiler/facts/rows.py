@@ -30,8 +30,12 @@ def row_keys(codes: Codes) -> NDArray[np.int64]:
 def distinct_rows(codes: Codes) -> Codes:
     """Each row once, sorted."""
     keys = row_keys(codes)
-    order = np.argsort(keys)
-    return np.ascontiguousarray(codes[:, order[np.diff(keys[order], prepend=-1) != 0]])
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(keys)
+        codes, keys = codes.take(order, axis=1), keys[order]
+    is_first = np.ones(len(keys), bool)
+    is_first[1:] = keys[1:] != keys[:-1]
+    return codes.compress(is_first, axis=1)
 
 
 def first_repeat(codes: Codes) -> tuple[int, int] | None:

@@ -84,5 +84,6 @@ class Atoms:
                 matches &= scan.relation.arguments[place] == self.facts.constants.code(term.text)
             elif term.name in names:
                 kept[place] = term
-        arguments = distinct_rows(scan.relation.arguments[list(kept)].compress(matches, axis=1))
+        arguments = scan.relation.arguments[list(kept)]
+        arguments = distinct_rows(arguments if matches.all() else arguments.compress(matches, axis=1))
         return Scan(Relation(f"distinct {', '.join(names)} of {atom}", arguments), tuple(kept.values()), scan.label)

@@ -129,7 +129,7 @@ class LinearGrounder:
                 yield Finding(self.number, message, missed.shape[1], f"`{free}`, as `{absent}` is not listed", hint)
 
     def _filtered(self, engine: Engine, found: Scan, scan: Scan, summed: Sequence[str], column: str) -> Codes:
-        """Pairs of a grounding and a column of `scan`, where the filters of the summed variables pass; sorted."""
+        """Pairs of a grounding and a column of `scan`, where the filters of the summed variables pass."""
         filters = [options for name, options in self.form.filters if name in summed]
         pairs = []
         for chosen in itertools.product(*filters):
@@ -145,7 +145,7 @@ class LinearGrounder:
             join = Join(plan, self.constants)
             matches = engine.fetch(join.select([join.column(found, "row"), f"{join.column(scan, column)} AS term"]))
             pairs.append(np.stack([matches["row"], matches["term"]]))
-        return distinct_rows(np.hstack(pairs))
+        return pairs[0] if len(pairs) == 1 else distinct_rows(np.hstack(pairs))
 
     def _count(self, engine: Engine, found: Scan, atom: ast.Atom, listed: np.ndarray, harvest: Harvest) -> Floats:
         """`|V|`. Over a closed predicate it counts every candidate that passes the filter, listed or not."""
