@@ -40,9 +40,12 @@ def solve_qp(field, weights, linear=None):
 
     settings = clarabel.DefaultSettings()
     settings.verbose = False
-    settings.tol_gap_abs = settings.tol_gap_rel = 1e-12
-    settings.tol_feas = 1e-10
-    answer = clarabel.DefaultSolver(quadratic, cost, constraints, np.concatenate(limits), cones, settings).solve()
+    for tolerance in (1e-12, 1e-9):  # the tighter one is now and then out of Clarabel's reach
+        settings.tol_gap_abs = settings.tol_gap_rel = tolerance
+        settings.tol_feas = max(tolerance, 1e-10)
+        answer = clarabel.DefaultSolver(quadratic, cost, constraints, np.concatenate(limits), cones, settings).solve()
+        if str(answer.status) in ("Solved", "AlmostSolved", "PrimalInfeasible"):
+            break
     if "PrimalInfeasible" in str(answer.status):
         return None
     assert "Solved" in str(answer.status), answer.status

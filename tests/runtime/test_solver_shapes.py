@@ -128,8 +128,9 @@ def test_a_warm_start_saves_iterations_and_is_left_unchanged(kind):
     cold = solver.solve(weights, tolerance=1e-4)
     values, rows = cold.values.copy(), cold.multipliers.rows.copy()
     assert solver.solve(1000 * weights, tolerance=1e-4, start=cold).iterations == 0
-    nudged = weights * np.linspace(0.995, 1.005, len(weights))
-    assert solver.solve(nudged, tolerance=1e-4, start=cold).iterations < 0.6 * cold.iterations
+    nudged = weights * np.random.default_rng(0).uniform(0.99, 1.01, (5, len(weights)))
+    warm, fresh = ([solver.solve(w, tolerance=1e-4, start=s).iterations for w in nudged] for s in (cold, None))
+    assert sum(warm) < 0.7 * sum(fresh)
     assert np.array_equal(cold.values, values) and np.array_equal(cold.multipliers.rows, rows)
 
 

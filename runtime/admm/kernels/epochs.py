@@ -108,8 +108,8 @@ def _restart(
     share: Share,
     margin: float,
     unit: float,
-) -> tuple[int, float, float, float, float, float]:
-    """Anchor the iteration at (x, y). Returns what `restart_rows` does, for the whole component."""
+) -> tuple[int, float, float, float, float, float, float]:
+    """Anchor the iteration at (x, y). Returns what `restart_rows` does, then the lag, for the whole component."""
     offset = team.rank * state.variable_count
     for first, end in _spans(share):
         for i in range(first, end):
@@ -126,16 +126,19 @@ def _restart(
         worst, missed = max(worst, part[4]), missed + part[5]
     wait(team)
 
-    cost, bound, _ = restart_variables(pieces, costs, state, team.size, share.first, share.end, 0.0)
+    cost, bound, _, lag = restart_variables(pieces, costs, state, team.size, share.first, share.end, 0.0)
     primal, dual = primal + cost, dual + bound
     for j in range(share.first_sum, share.end_sum):
         first, y = signed(rows.cells[3 * j]), state.y[j]
-        cost, bound, added = restart_variables(pieces, costs, state, team.size, first, first + rows.cells[3 * j + 1], y)
-        distance = added + rows.constants[j]
+        cost, bound, added, own_lag = restart_variables(
+            pieces, costs, state, team.size, first, first + rows.cells[3 * j + 1], y
+        )
+        distance, lag = added + rows.constants[j], lag + own_lag
         violation = abs(distance) if (costs.above[j] if distance > 0 else costs.below[j]) else 0.0
         primal, dual = primal + cost, dual + bound + rows.constants[j] * y
         unpaid, worst = unpaid + abs(y) * violation, max(worst, violation)
-    return count, total(team, primal), total(team, dual), total(team, unpaid), largest(team, worst), total(team, missed)
+    primal, dual, unpaid = total(team, primal), total(team, dual), total(team, unpaid)
+    return count, primal, dual, unpaid, largest(team, worst), total(team, missed), total(team, lag)
 
 
 @kernel
@@ -177,7 +180,7 @@ def _rebalanced(state: State, working: Working, count: int, team: Team, share: S
     if primal + dual == 0:
         return scale
     ratio = np.sqrt(dual / primal) / scale
-    return clip(scale * np.sqrt(clip(ratio, 1 / 8, 8.0)), 1e-8, 1e8)
+    return clip(scale * clip(ratio, 1 / 8, 8.0) ** 0.3, 1e-8, 1e8)
 
 
 @kernel
@@ -205,7 +208,7 @@ def solve_components(
         iterations = surprises = proofs = 0
         length, margin, last_error, last_worst = _SHORTEST_EPOCH, 0.0, np.inf, np.inf
         while True:
-            count, primal, dual, unpaid, worst, missed = _restart(
+            count, primal, dual, unpaid, worst, missed, lag = _restart(
                 rows, pieces, components, costs, state, working, team, c, share, margin, unit
             )
             error = max(abs(primal - dual) + unpaid - rounding, 0.0)
@@ -230,6 +233,11 @@ def solve_components(
             elif error > last_error / 2:
                 length = min(1.3 * length, max(0.4 * iterations, _SHORTEST_EPOCH))
             last_error, last_worst = error, worst
+            if iterations:
+                # Greater penalties slow x and hasten y. Leaning towards the side that holds more of the gap keeps
+                # `_rebalanced` from feeding on its own effect.
+                rows_lag = abs(primal - dual - lag) + unpaid + 0.01 * goal.tolerance * size * worst / FEASIBLE
+                scale *= clip((rows_lag + rounding) / (abs(lag) + rounding), 0.01, 100.0) ** 0.12
 
             steps = min(signed(length), goal.max_iterations - iterations)
             for step in range(1, steps + 1):

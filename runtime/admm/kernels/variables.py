@@ -178,12 +178,13 @@ def step_variables(
 @kernel
 def restart_variables(
     pieces: Pieces, costs: Costs, state: State, threads: int, first: int, end: int, multiplier: float
-) -> tuple[float, float, float]:
+) -> tuple[float, float, float, float]:
     """Anchor variables at x, and total their inertia. `multiplier` is that of the sum that they are in.
 
-    Returns Σf(x), their part Σ min f(z) + (Aᵀy)·z of the lower bound, and Σx.
+    Returns Σf(x), their part Σ min f(z) + (Aᵀy)·z of the lower bound, Σx, and the lag: the part of the
+    gap that comes from x missing those minima.
     """
-    primal = dual = added = 0.0
+    primal = dual = added = work = 0.0
     for i in range(first, end):
         x, piece = state.x[i], signed(state.cursors[i])
         force = collect(state, threads, state.forces, i)
@@ -192,5 +193,5 @@ def restart_variables(
         best, best_piece, _ = _minimise(pieces, costs, i, piece, _WEIGHTLESS, -force - multiplier)
         primal += _cost(costs, piece, x)
         dual += _cost(costs, best_piece, best) + (force + multiplier) * best
-        added += x
-    return primal, dual, added
+        added, work = added + x, work + (force + multiplier) * x
+    return primal, dual, added, primal + work - dual
