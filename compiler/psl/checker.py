@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from srlc.compiler.facts.schema import Predicate, predicate_key
+from srlc.compiler.facts.schema import ArgumentType, Predicate, predicate_key
 from srlc.compiler.psl.differences import find_differences, reference_differs
 from srlc.compiler.psl.lowering import lower
 from srlc.compiler.psl.resolution import Scope, implied_predicates
@@ -42,6 +42,7 @@ def check_rules(texts: Sequence[Span], declared: Mapping[str, Predicate] | None 
     predicates = implied_predicates(parsed) if declared is None else declared
 
     kept: dict[Hashable, tuple[ast.Rule, Clause | Linear]] = {}
+    index_types: dict[str, list[ArgumentType | None]] = {}
     for rule in parsed:
         scope = Scope(rule, predicates)
         try:
@@ -50,6 +51,8 @@ def check_rules(texts: Sequence[Span], declared: Mapping[str, Predicate] | None 
             found += [*scope.errors, *failure.diagnostics]
             continue
         found += [*scope.errors, *find_differences(rule, scope.types)]
+        if rule.weight and rule.weight.name:
+            index_types.setdefault(rule.weight.name, [scope.types.get(variable.name) for variable in rule.weight.index])
         first, _ = kept.setdefault(_identity(rule, form), (rule, form))
         if first is not rule:
             hint = "to count both, add the weights together or rename a variable"
@@ -57,7 +60,8 @@ def check_rules(texts: Sequence[Span], declared: Mapping[str, Predicate] | None 
 
     weights, places = _weights([rule.weight for rule, _ in kept.values()], found)
     if not any(diagnostic.severity == "error" for diagnostic in found):  # a rule that failed may own some values
-        weights = _with_values(weights, [values for others in declarations for values in others.values], found)
+        blocks = [_typed(values, index_types, found) for others in declarations for values in others.values]
+        weights = _with_values(weights, blocks, found)
     raise_errors(found)
     if weights and all(weight.value < 1e-4 and not weight.arity for weight in weights):
         found.append(reference_differs("sets every weight to 1 when all are below 0.0001", parsed[0].span))
@@ -99,6 +103,24 @@ def _weights(
         weights.append(Weight(first.name, STARTING_WEIGHT if first.value is None else first.value, len(first.index)))
     places = {name: place for place, name in enumerate(mentions)}
     return tuple(weights), [None if name is None else places[name] for name in names]
+
+
+def _typed(values: Values, index_types: Mapping[str, list[ArgumentType | None]], found: list[Diagnostic]) -> Values:
+    """Each constant takes the type of its index variable, so that `'007'` meets the integer 7."""
+    types = [kind or ArgumentType.STRING for kind in index_types.get(values.name, ())]
+    if all(kind.sql == "VARCHAR" for kind in types) or len(next(iter(values.rows), ())) != len(types):
+        return values
+    rows: dict[tuple[str, ...], float] = {}
+    for key, number in values.rows.items():
+        pairs = list(zip(types, key, strict=True))
+        stored = tuple(kind.canonical(text) or text for kind, text in pairs)
+        wrong = [f"`{text}` is not a {kind}" for kind, text in pairs if kind.canonical(text) is None]
+        if wrong or stored in rows:
+            fault = wrong[0] if wrong else f"the index `{', '.join(stored)}` is listed twice"
+            found.append(Diagnostic(f"in the values of `{values.name}`, {fault}", values.span))
+            return values
+        rows[stored] = number
+    return replace(values, rows=rows)
 
 
 def _with_values(weights: tuple[Weight, ...], blocks: list[Values], found: list[Diagnostic]) -> tuple[Weight, ...]:

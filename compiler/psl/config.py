@@ -10,7 +10,7 @@ from pathlib import Path
 from srlc.compiler.facts.schema import ArgumentType, Predicate, Role
 from srlc.compiler.facts.sources import InlineRows, RowSource, TextFile
 from srlc.compiler.psl.checker import check_rules
-from srlc.compiler.psl.options import flag, read_options
+from srlc.compiler.psl.options import FITTED_OPTION, flag, read_options
 from srlc.compiler.psl.phase import Phase
 from srlc.grammar.config_parser import Entry
 from srlc.grammar.diagnostics import did_you_mean, error
@@ -41,7 +41,9 @@ def read_config(root: Entry, folder: Path) -> Config:
     inherits = learns and not flag(reader.phase_options("infer"), "runtime.inference.clearrules", False)
     # A config with data for learning only is inferred on that data.
     data = "learn" if learns and not reader.has_targets("infer") else "infer"
-    return Config(reader.phase("infer", ["learn", "infer"] if inherits else ["infer"], data), learning, learns)
+    inference = reader.phase("infer", ["learn", "infer"] if inherits else ["infer"], data)
+    # A fitted config holds what its learn phase would find.
+    return Config(inference, learning, learns and not flag(reader.options, FITTED_OPTION, False))
 
 
 class _Reader:

@@ -5,12 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from srlc.grammar.diagnostics import error
+from srlc.grammar.diagnostics import did_you_mean, error
 
 if TYPE_CHECKING:
     from srlc.grammar.config_parser import Entry
+
+FITTED_OPTION = "srlc.fitted"  # `learn` writes it into a config, which then infers without learning again
+
+_SEARCHES = (
+    "GridSearch RandomGridSearch GuidedRandomGridSearch ContinuousRandomGridSearch Hyperband GaussianProcessPrior "
+    "InitialWeightGridSearch InitialWeightRandomGridSearch InitialWeightHyperband RankSearch InitialWeightRankSearch"
+)
+# The reference's learners, of this and earlier versions, by the one of ours that is closest.
+_CLOSEST_LEARNERS = {
+    "direct": f"SquaredError BinaryCrossEntropy {_SEARCHES}",
+    "mle": "StructuredPerceptron Energy MaxLikelihoodMPE LazyMaxLikelihoodMPE VotedPerceptron HardEM PairedDualLearner",
+    "mple": "MaxPseudoLikelihood MaxPiecewisePseudoLikelihood",
+    "margin": "MaxMargin L1MaxMargin",
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,10 @@ class Options:
     relax_squared: bool = True
     normalize: bool = True
     output: str | None = None  # the folder for results
+    learner: str | None = None
+    reference_learner: str | None = None  # what the config asked for, if that is not one of ours
+    loss: str | None = None  # for learning
+    model_output: str | None = None  # the file for the rules that a config learns before inferring
 
     def relaxed_weight(self, largest: float) -> float:
         """The reference sets this after it has scaled the largest weight to 1; here weights keep their units."""
@@ -52,6 +70,21 @@ def number(options: Mapping[str, Entry], name: str, default: float) -> float:
     return value
 
 
+def _learning(options: Mapping[str, Entry]) -> dict[str, Any]:
+    path, method = options.get("runtime.learn.output.model.path"), options.get("runtime.learn.method")
+    found = {"model_output": path.text("the path of the learned model") if path else None}
+    if method:
+        name = method.text("`runtime.learn.method`").rpartition(".")[2]
+        closest = {known: ours for ours, theirs in _CLOSEST_LEARNERS.items() for known in (ours, *theirs.split())}
+        if name not in closest:
+            hint = did_you_mean(name, closest) or f"choose from {', '.join(_CLOSEST_LEARNERS)}"
+            raise error(f"unknown learner `{name}`", method.span, hint)
+        found["learner"] = closest[name]
+        found["reference_learner"] = None if name in _CLOSEST_LEARNERS else name
+        found["loss"] = "log" if name == "BinaryCrossEntropy" else None
+    return found
+
+
 def read_options(options: Mapping[str, Entry], forced_open: tuple[str, ...]) -> Options:
     output = options.get("runtime.inference.output.results.dir")
     return Options(
@@ -62,4 +95,5 @@ def read_options(options: Mapping[str, Entry], forced_open: tuple[str, ...]) -> 
         relax_squared=flag(options, "inference.relax.squared", True),
         normalize=flag(options, "inference.normalize", True),
         output=output.text("the results folder") if output else None,
+        **_learning(options),
     )

@@ -102,8 +102,9 @@ class Model(Summarised):
     def check_output(self, path: PathLike, overwrite: bool = False) -> None:
         """Raise if `save` would refuse `path`."""
         path = Path(path)
-        if path.suffix.lower() != f".{self.language}":
-            raise error(f"this model's name must end in `.{self.language}`, and `{path}` does not")
+        if path.suffix.lower().removeprefix(".") not in self._endings():
+            endings = " or ".join(f"`.{ending}`" for ending in self._endings())
+            raise error(f"this model's name must end in {endings}, and `{path}` does not")
         if not overwrite and self.path and self.path.exists() and path.exists() and path.samefile(self.path):
             raise error(f"the output `{path}` is the model itself", hint="choose another name, or add `--overwrite`")
 
@@ -111,7 +112,14 @@ class Model(Summarised):
         """Write the text. The file that the model came from is replaced only with `overwrite`."""
         self.check_output(path, overwrite)
         with replacing(Path(path)) as draft:
-            draft.write_text(self.text, encoding="utf-8")
+            draft.write_text(self._text_for(Path(path)), encoding="utf-8")
+
+    def _endings(self) -> tuple[str, ...]:
+        return (self.language,)
+
+    def _text_for(self, path: Path) -> str:
+        """The text, with the paths in it valid from `path`."""
+        return self.text
 
     def prepare(self, monitor: Monitor | None = None) -> None:
         """Start loading, in the background, what inference will need. Optional: it only saves time."""

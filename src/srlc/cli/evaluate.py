@@ -22,6 +22,7 @@ def evaluate(
         bool, typer.Option("--training-score", help="Score a fitted model even on its training labels.")
     ] = False,
     method: flags.Method = None,
+    loss: flags.Loss = None,
     seed: flags.Seed = None,
     as_json: Json = False,
     threads: Threads = None,

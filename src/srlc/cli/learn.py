@@ -18,6 +18,7 @@ def learn(
     data: DataPath = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Let the output replace MODEL.")] = False,
     method: flags.Method = None,
+    loss: flags.Loss = None,
     seed: flags.Seed = None,
     as_json: Json = False,
     threads: Threads = None,

@@ -7,6 +7,9 @@ from typing import Annotated, Any
 import typer
 
 Method = Annotated[str | None, typer.Option(metavar="direct|mle|mple|margin", help="PSL: the weight learner.")]
+Loss = Annotated[
+    str | None, typer.Option(metavar="squared|absolute|log", help="PSL: what `direct` minimises. [default: squared]")
+]
 Seed = Annotated[int | None, typer.Option(metavar="N", min=0, help="Seed of all random choices. [default: 0]")]
 
 _USED_BY_THE_VERB = ("model", "data", "output", "overwrite", "as_json", "threads", "memory", "quiet")

@@ -11,14 +11,18 @@ from typing import TYPE_CHECKING, Any, Literal
 from srlc.compiler.monitor import Monitor, Resources
 from srlc.compiler.psl.checker import check_rules
 from srlc.compiler.psl.phase import Phase
+from srlc.grammar.declarations import Values
 from srlc.grammar.diagnostics import error, plural
 from srlc.grammar.source import Source
 from srlc.grammar.syntax import outline
 from srlc.interface import Model
+from srlc.psl import rewriting
 from srlc.text import text_table
 
 if TYPE_CHECKING:
     from srlc.compiler.facts.discovery import Data
+    from srlc.grammar.config_parser import Entry
+    from srlc.psl.learning import Learned
     from srlc.psl.program import PslProgram
     from srlc.psl.storage import Stored
 
@@ -31,6 +35,9 @@ class PslModel(Model):
     learning: Phase | None = None
     learns: bool = False  # its config asks to learn before inferring
     stored: Stored | None = None  # the ground program of a `.srlc` file
+    config: Entry | None = None  # if it is a config
+    format: str = "psl"  # the ending of its text's file
+    learned: Learned | None = None  # how it was fitted, if `learn` made it
 
     language = "psl"
 
@@ -49,8 +56,42 @@ class PslModel(Model):
         from srlc.compiler.psl.config import read_config
         from srlc.grammar.config_parser import parse_json
 
-        config = read_config(parse_json(source), path.parent if path else Path())
-        return cls(source, path, config.inference, config.learning, config.learns)
+        root = parse_json(source)
+        config = read_config(root, path.parent if path else Path())
+        return cls(source, path, config.inference, config.learning, config.learns, config=root, format=language)
+
+    @property
+    def training(self) -> Phase:
+        """The phase whose weights are learned."""
+        return self.learning or self.inference
+
+    @property
+    def phases(self) -> list[Phase]:
+        return [self.learning, self.inference] if self.learning else [self.inference]
+
+    def refitted(self, refit: rewriting.Refit, learned: Learned) -> PslModel:
+        """This model, rewritten with the weights that `refit` gives its rules."""
+        if self.config:
+            text = rewriting.config_text(self.config, self.phases, refit, self._folder, self.learns)
+            fitted = PslModel.from_config(Source(self.source.name, text), self.format, self.path)
+        else:
+            text = rewriting.rules_text(self.inference, refit)
+            fitted = PslModel.from_rules(Source(self.source.name, text), self.path)
+        fitted.learned = learned
+        return fitted
+
+    @property
+    def _folder(self) -> Path:
+        return self.path.parent if self.path else Path()
+
+    def _endings(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([self.format, self.language]))
+
+    def _text_for(self, path: Path) -> str:
+        """A config saved under a `.psl` name leaves only the rules that it infers with."""
+        if self.config and path.suffix.lower() != ".psl":
+            return rewriting.moved_config_text(self.config, self._folder, path.parent)
+        return rewriting.moved_rules_text(self.inference, path.parent)
 
     def prepare(self, monitor: Monitor | None = None) -> None:
         def load() -> None:
@@ -81,10 +122,20 @@ class PslModel(Model):
             for rule in rule_set.rules
         ]
         predicates = [{"name": predicate.name, "arity": predicate.arity} for predicate in rule_set.predicates.values()]
-        return {"language": self.language, "rules": rules, "predicates": predicates}
+        learning = {"learning": self.learned.summary()} if self.learned else {}
+        return {"language": self.language, "rules": rules, "predicates": predicates, **learning}
 
     def __str__(self) -> str:
         rule_set = self.inference.rule_set
         rules = text_table(["line", "rule"], [(rule.syntax.span.line, rule.syntax) for rule in rule_set.rules])
+        if self.learned:
+            stored = [weight.learned for weight in rule_set.weights if weight.learned]
+            return "\n\n".join([rules, *map(_spread, stored), str(self.learned)])
         predicates = ", ".join(map(str, rule_set.predicates.values()))
         return f"{rules}\n\n{plural(len(rule_set.predicates), 'predicate')}: {predicates}"
+
+
+def _spread(values: Values) -> str:
+    numbers = values.rows.values()
+    extent = f", from {min(numbers):g} to {max(numbers):g}" if numbers else ""
+    return f"{values.name} has {plural(len(numbers), 'value')}{extent}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -14,18 +15,23 @@ import numpy as np
 
 from srlc.compiler.facts.discovery import Data, find_tables
 from srlc.compiler.facts.loading import load_facts
+from srlc.compiler.facts.sources import Catalog
 from srlc.compiler.monitor import Resources
 from srlc.compiler.psl.atoms import variable_ranges
 from srlc.compiler.psl.checker import check_filters_are_closed
 from srlc.compiler.psl.ground import GroundProgram
 from srlc.compiler.psl.grounding import ground, open_predicates
 from srlc.compiler.psl.listing import ground_lines, sql_lines
-from srlc.grammar.diagnostics import error, plural
+from srlc.compiler.psl.phase import Phase
+from srlc.grammar.diagnostics import Diagnostic, error, plural
+from srlc.grammar.files import replacing
 from srlc.inputs import Inputs
-from srlc.interface import PathLike, Program
+from srlc.interface import PathLike, Program, read_settings
 from srlc.psl.kernels import load_solver
+from srlc.psl.learning import Learned, Settings, learn_weights, target_truth, with_learned
 from srlc.psl.model import PslModel
 from srlc.psl.result import PslResult
+from srlc.psl.rewriting import rules_text
 from srlc.psl.storage import store
 from srlc.runtime.field import Floats
 from srlc.text import text_table
@@ -39,23 +45,48 @@ class PslProgram(Program):
     model: PslModel
     resources: Resources
     inputs: Inputs
-    ground: GroundProgram
+    catalog: Catalog | None = None  # the data that was given in place of the model's own
 
     @classmethod
     def build(cls, model: PslModel, data: Data | None, resources: Resources) -> PslProgram:
-        phase = model.inference
-        if data is None and model.stored:
-            program = cls(model, resources, model.stored.inputs, model.stored.ground)
-        else:
-            predicates = phase.rule_set.predicates.values()
-            catalog = (phase.catalog or {}) if data is None else find_tables(data, predicates, resources.monitor)
-            check_filters_are_closed(phase.rule_set, open_predicates(catalog, phase.options))
-            facts = load_facts(predicates, catalog, resources)
-            inputs = Inputs.of(data, catalog, model.path, *{Path(text.source.name) for text in phase.texts})
-            program = cls(model, resources, inputs, ground(phase.rule_set, facts, phase.options, resources))
-        for diagnostic in program.ground.warnings:
-            resources.monitor.report(diagnostic)
+        """A model with a learn phase grounds each phase when it is first needed."""
+        predicates = model.inference.rule_set.predicates.values()
+        catalog = None if data is None else find_tables(data, predicates, resources.monitor)
+        inputs = Inputs.of(data, catalog or {}, model.path) | (model.stored.inputs if model.stored else Inputs())
+        for phase in model.phases if not model.stored else ():
+            inputs |= Inputs.of(None, phase.catalog or {}, *{Path(text.source.name) for text in phase.texts})
+        program = cls(model, resources, inputs, catalog)
+        if not model.learning:
+            _ = program.ground
         return program
+
+    @cached_property
+    def ground(self) -> GroundProgram:
+        """What inference solves."""
+        stored = self.model.stored
+        return self._ground(self.model.inference, self.catalog, stored.ground if stored else None)
+
+    @cached_property
+    def learning_ground(self) -> GroundProgram:
+        """A config's learn phase over its own data, or `ground` if there is no such phase."""
+        phase, stored = self.model.learning, self.model.stored
+        return self._ground(phase, None, stored.learning if stored else None) if phase else self.ground
+
+    @cached_property
+    def training_ground(self) -> GroundProgram:
+        """What `learn` trains on."""
+        phase = self.model.learning
+        return self._ground(phase, self.catalog, None) if phase and self.catalog is not None else self.learning_ground
+
+    def _ground(self, phase: Phase, given: Catalog | None, stored: GroundProgram | None) -> GroundProgram:
+        if stored is None or given is not None:
+            catalog = (phase.catalog or {}) if given is None else given
+            check_filters_are_closed(phase.rule_set, open_predicates(catalog, phase.options))
+            facts = load_facts(phase.rule_set.predicates.values(), catalog, self.resources)
+            stored = ground(phase.rule_set, facts, phase.options, self.resources)
+        for diagnostic in stored.warnings:
+            self.resources.monitor.report(diagnostic)
+        return stored
 
     @cached_property
     def solver(self) -> Solver:
@@ -66,8 +97,11 @@ class PslProgram(Program):
 
     @property
     def weights(self) -> Floats:
-        """The solver's weight vector."""
-        written = self.ground.written_weights()
+        """The solver's weight vector. If a config asks to learn before inferring, these are the learned weights."""
+        rule_set = self.ground.rule_set
+        if self.model.learns:
+            rule_set = with_learned(rule_set, self.learning_ground, self._learned_first.weights)
+        written = dataclasses.replace(self.ground, rule_set=rule_set).written_weights()
         return np.append(written, self.model.inference.options.relaxed_weight(written.max(initial=0)))
 
     def infer(
@@ -80,8 +114,6 @@ class PslProgram(Program):
             raise error("the iteration limit must be 1 or more")
         if not self.target_predicates():
             raise error("there is nothing to infer: no predicate has targets", hint="list them in `NAME_targets`")
-        if self.model.learns:
-            raise error("this config asks for weight learning", hint='set "runtime.learn": false to infer without it')
         solution = self.solver.solve(
             self.weights,
             tolerance=tolerance,
@@ -90,6 +122,33 @@ class PslProgram(Program):
             progress=lambda fraction: self.resources.monitor.progress("Solving", fraction),
         )
         return PslResult.of(self, solution)
+
+    def learn(self, **settings: Any) -> PslModel:
+        """The model with weights fitted to the truth. The settings are `method`, `loss` and `seed`."""
+        chosen, ground = read_settings(Settings, settings, "learning a PSL model"), self.training_ground
+        learned = self._learn(ground, chosen)
+        return self.model.refitted(lambda rule_set: with_learned(rule_set, ground, learned.weights), learned)
+
+    def _learn(self, ground: GroundProgram, settings: Settings) -> Learned:
+        options = self.model.training.options
+        if options.reference_learner and not settings.method:
+            message = f"srlc has no `{options.reference_learner}`, and uses its closest learner, `{options.learner}`"
+            self.resources.monitor.report(Diagnostic(message, severity="note"))
+        return learn_weights(ground, target_truth(ground), options, settings, self.resources)
+
+    @cached_property
+    def _learned_first(self) -> Learned:
+        """The outcome of a config's learn phase."""
+        ground, phase = self.learning_ground, self.model.training
+        if path := phase.options.model_output:
+            self.inputs.refuse_as_output(Path(path))
+        learned = self._learn(ground, Settings())
+        self.resources.monitor.report(Diagnostic(f"learned the weights by {learned}", severity="note"))
+        if path:
+            with replacing(Path(path)) as draft:
+                text = rules_text(phase, lambda rule_set: with_learned(rule_set, ground, learned.weights))
+                draft.write_text(text, encoding="utf-8")
+        return learned
 
     def target_predicates(self) -> list[str]:
         return list(variable_ranges(self.ground.facts))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 class Stored:
     ground: GroundProgram
     inputs: Inputs
+    learning: GroundProgram | None = None  # of a config's learn phase
 
 
 def store(program: PslProgram, path: Path) -> None:
@@ -34,13 +35,19 @@ def store(program: PslProgram, path: Path) -> None:
         "inputs": program.inputs.as_json(path),
         "inference": _store_phase(archive, program.model.inference, program.ground),
     }
+    if phase := program.model.learning:
+        archive.header["learning"] = _store_phase(archive, phase, program.learning_ground)
+        archive.header["learns"] = program.model.learns
     archive.write(path, "psl")
 
 
 def restore(archive: ArchiveReader) -> PslModel:
     phase, ground = _restore_phase(archive, archive.header["inference"])
-    stored = Stored(ground, Inputs.from_json(archive.header["inputs"], archive.path))
-    return PslModel(archive.span(archive.header["model"]).source, archive.path, phase, stored=stored)
+    header = archive.header
+    learning, learning_ground = _restore_phase(archive, header["learning"]) if "learning" in header else (None, None)
+    stored = Stored(ground, Inputs.from_json(header["inputs"], archive.path), learning_ground)
+    source = archive.span(header["model"]).source
+    return PslModel(source, archive.path, phase, learning, bool(header.get("learns")), stored)
 
 
 def _store_phase(archive: ArchiveWriter, phase: Phase, ground: GroundProgram) -> dict[str, Any]:
