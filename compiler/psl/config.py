@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from srlc.compiler.facts.schema import ArgumentType, Predicate, Role
 from srlc.compiler.facts.sources import InlineRows, RowSource, TextFile
 from srlc.compiler.psl.checker import check_rules
+from srlc.compiler.psl.evaluators import read_evaluators
 from srlc.compiler.psl.options import FITTED_OPTION, flag, read_options
 from srlc.compiler.psl.phase import Phase
 from srlc.grammar.config_parser import Entry
@@ -56,6 +57,7 @@ class _Reader:
         }
         self.predicates: dict[str, Predicate] = {}
         self.forced_open: list[str] = []
+        self.evaluations: list[tuple[Entry, Predicate]] = []
         self.data: dict[tuple[str, Role], dict[str, list[RowSource]]] = {}
         declared = sections["predicates"].mapping("`predicates`") if "predicates" in sections else {}
         for heading, entry in declared.items():
@@ -76,6 +78,8 @@ class _Reader:
         holders = [self.sections, *(self.phases[phase] for phase in rules_of)]
         texts = tuple(text for holder in holders if "rules" in holder for text in self._rules(holder["rules"]))
         options = read_options(self.phase_options(name), tuple(self.forced_open))
+        evaluators = (one for given in self.evaluations for one in read_evaluators(*given, self.phase_options(name)))
+        options = replace(options, evaluators=tuple(evaluators))
         return Phase(texts, check_rules(texts, self.predicates), options, self._catalog(data or name))
 
     def _catalog(self, phase: str) -> dict[tuple[str, Role], list[RowSource]]:
@@ -96,6 +100,8 @@ class _Reader:
         predicate = self._predicate(heading, entry, keys)
         if self.predicates.setdefault(predicate.key, predicate) is not predicate:
             raise error(f"`{predicate.name}` is declared twice", entry.key, "predicate names ignore case")
+        if "evaluations" in keys:
+            self.evaluations.append((keys["evaluations"], predicate))
         if flag(keys, "force-open", False):
             self.forced_open.append(predicate.key)
         for key, role in _ROLES.items():

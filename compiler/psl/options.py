@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from srlc.grammar.diagnostics import did_you_mean, error
 
 if TYPE_CHECKING:
+    from srlc.compiler.psl.evaluators import Evaluator
     from srlc.grammar.config_parser import Entry
 
 FITTED_OPTION = "srlc.fitted"  # `learn` writes it into a config, which then infers without learning again
@@ -42,6 +43,7 @@ class Options:
     reference_learner: str | None = None  # what the config asked for, if that is not one of ours
     loss: str | None = None  # for learning
     model_output: str | None = None  # the file for the rules that a config learns before inferring
+    evaluators: tuple[Evaluator, ...] = ()
 
     def relaxed_weight(self, largest: float) -> float:
         """The reference sets this after it has scaled the largest weight to 1; here weights keep their units."""

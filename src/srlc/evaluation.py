@@ -164,6 +164,10 @@ def fingerprint(predicate: str, labels: Table, constants: Constants) -> str:
     return f"# Fitted on {predicate}: {''.join(f'{word:010x}' for word in sample.tolist())}\n"
 
 
+def fingerprints_in(text: str) -> str:
+    return "".join(match[0].rstrip() + "\n" for match in _FINGERPRINT.finditer(text))
+
+
 def without_fingerprints(text: str) -> str:
     return _FINGERPRINT.sub("", text)
 

@@ -212,7 +212,7 @@ class Result(Summarised):
         return {"status": self.status, "targets": {key: len(table) for key, table in self.tables.items()}}
 
     def headline(self) -> str:
-        """How the run ended, in one line."""
+        """How the run ended, in brief."""
         return self.status
 
     def rows(self, predicate: str, limit: int | None = None) -> list[tuple[Any, ...]]:

@@ -21,6 +21,15 @@ def evaluate(
     training_score: Annotated[
         bool, typer.Option("--training-score", help="Score a fitted model even on its training labels.")
     ] = False,
+    evaluator: Annotated[
+        str | None, typer.Option(metavar="NAMES", help="PSL: continuous, discrete, auc or categorical, with commas.")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="T", help="PSL: where positive begins. [default: 0.5]")
+    ] = None,
+    include_observed: Annotated[
+        bool, typer.Option("--include-observed", help="PSL: also score observed atoms that have truth.")
+    ] = False,
     method: flags.Method = None,
     loss: flags.Loss = None,
     seed: flags.Seed = None,

@@ -23,15 +23,18 @@ from srlc.compiler.psl.ground import GroundProgram
 from srlc.compiler.psl.grounding import ground, open_predicates
 from srlc.compiler.psl.listing import ground_lines, sql_lines
 from srlc.compiler.psl.phase import Phase
+from srlc.evaluation import Evaluation
 from srlc.grammar.diagnostics import Diagnostic, error, plural
 from srlc.grammar.files import replacing
 from srlc.inputs import Inputs
 from srlc.interface import PathLike, Program, read_settings
+from srlc.psl import evaluating
 from srlc.psl.kernels import load_solver
 from srlc.psl.learning import Learned, Settings, learn_weights, target_truth, with_learned
 from srlc.psl.model import PslModel
 from srlc.psl.result import PslResult
 from srlc.psl.rewriting import rules_text
+from srlc.psl.scoring import fingerprints
 from srlc.psl.storage import store
 from srlc.runtime.field import Floats
 from srlc.text import text_table
@@ -127,7 +130,13 @@ class PslProgram(Program):
         """The model with weights fitted to the truth. The settings are `method`, `loss` and `seed`."""
         chosen, ground = read_settings(Settings, settings, "learning a PSL model"), self.training_ground
         learned = self._learn(ground, chosen)
-        return self.model.refitted(lambda rule_set: with_learned(rule_set, ground, learned.weights), learned)
+        return self.model.refitted(
+            lambda rule_set: with_learned(rule_set, ground, learned.weights), learned, fingerprints(ground)
+        )
+
+    def evaluate(self, **settings: Any) -> Evaluation:
+        """Score against the truth or, with `folds`, cross-validate. See `evaluating.Settings`."""
+        return evaluating.evaluate(self, read_settings(evaluating.Settings, settings, "evaluating a PSL model"))
 
     def _learn(self, ground: GroundProgram, settings: Settings) -> Learned:
         options = self.model.training.options

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from srlc.runtime.field import Floats
 from srlc.runtime.solution import Solution, Status
 
 if TYPE_CHECKING:
+    from srlc.evaluation import Evaluation
     from srlc.psl.program import PslProgram
 
 CONFLICTS_SHOWN = 6
@@ -65,6 +67,17 @@ class PslResult(Result):
     def iterations(self) -> int:
         return self.solution.iterations
 
+    @cached_property
+    def evaluation(self) -> Evaluation | None:
+        """The scores of the config's evaluators, if it has any, and truth for them."""
+        from srlc.psl.evaluating import score
+
+        evaluators = self.program.model.inference.options.evaluators
+        if not evaluators or self.status == Status.INFEASIBLE:
+            return None
+        evaluation = score(self.program, self.solution.values, evaluators, "scored against the truth")
+        return evaluation if evaluation.scores else None
+
     def as_start_of(self, program: PslProgram) -> Solution | Floats:
         """The solver's whole state for the same program; for another, the values of the targets that both have."""
         if program is self.program:
@@ -79,11 +92,14 @@ class PslResult(Result):
 
     def summary(self) -> dict[str, Any]:
         figures = {name: getattr(self, name) for name in ("objective", "gap", "violation", "iterations")}
+        if self.evaluation:
+            figures["scores"] = self.evaluation.summary()["scores"]
         return {**super().summary(), **figures, "potentials": len(self.program.ground.field)}
 
     def headline(self) -> str:
         figures = f"objective {self.objective:.7g}, gap {self.gap:.1e}, worst violation {self.violation:.1e}"
-        return f"{self.status}: {figures}, {plural(self.iterations, 'iteration')}"
+        scores = f"\n\n{self.evaluation}" if self.evaluation else ""
+        return f"{self.status}: {figures}, {plural(self.iterations, 'iteration')}{scores}"
 
 
 def _problem(ground: GroundProgram, solution: Solution) -> Diagnostic | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from srlc.archive import ArchiveReader, ArchiveWriter, require
 from srlc.compiler.psl.checker import check_rules
+from srlc.compiler.psl.evaluators import Evaluator
 from srlc.compiler.psl.ground import Groundings, GroundProgram
 from srlc.compiler.psl.options import Options
 from srlc.compiler.psl.phase import Phase
@@ -103,4 +104,7 @@ def _restore_phase(archive: ArchiveReader, stored: dict[str, Any]) -> tuple[Phas
     options: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value for name, value in stored["options"].items()
     }
+    options["evaluators"] = tuple(
+        Evaluator(**own | {"categories": tuple(own["categories"])}) for own in options["evaluators"]
+    )
     return Phase(texts, rule_set, Options(**options)), ground
