@@ -19,6 +19,7 @@ from srlc.runtime.learning.problem import Problem
 LEVEL_PRECISION = 0.25  # of the prior: a level is expected within a factor of e² of its start
 REVIVED = 0.1  # of a typical weight: where one that is written as 0 starts
 LONGEST_STEP = 1.5  # in any one logarithm
+LONGEST_LEAP = 1000.0  # a factor
 MEMORY = 20
 RETREATS = 3
 PATIENCE = 3
@@ -74,7 +75,15 @@ class Search:
                 np.append(level_curvature, member_curvature) + precisions,
             )
 
-        return descend(posterior, point, steps, enough)
+        point, end = descend(posterior, point, posterior(point), steps, enough)
+        # In logarithms, a weight that is far too small lies on a plateau. Try the Newton step of the weight itself.
+        pull, curvature = precisions * point - end.gradient, end.curvature - precisions
+        on_plateau = is_level & (curvature < precisions) & (pull > curvature)
+        if on_plateau.any():
+            leap = point + on_plateau * np.log1p((pull / (curvature + 1e-12)).clip(0, LONGEST_LEAP))
+            if (there := posterior(leap)).value < end.value - enough:
+                point, _ = descend(posterior, leap, there, steps, enough)
+        return point
 
     def pull_on_members(self, objective: Objective, point: Floats) -> float:
         """The root mean square of the objective's gradient in the deviations."""
@@ -85,14 +94,15 @@ class Search:
         return np.bincount(self._levels, numbers).astype(float)
 
 
-def descend(objective: Objective, point: Floats, steps: int, enough: float) -> Floats:
+def descend(
+    objective: Objective, point: Floats, here: Evaluation, steps: int, enough: float
+) -> tuple[Floats, Evaluation]:
     """L-BFGS, until `PATIENCE` steps together gain less than `enough`.
 
     Values and gradients come from loose inner solves and have kinks, which a Wolfe line search would spend its
     evaluations on. This one only backtracks, and learns curvature from the steps that it rejects too.
     """
     history: deque[tuple[Floats, Floats]] = deque(maxlen=MEMORY)
-    here = objective(point)
     values, reach, failures = [here.value], LONGEST_STEP, 0
     for _ in range(steps):
         step = -_inverse_hessian_times(here.gradient, history, here.curvature)
@@ -115,7 +125,7 @@ def descend(objective: Objective, point: Floats, steps: int, enough: float) -> F
             reach, failures = np.abs(step).max() / 3, failures + 1
             if failures > RETREATS or -(step @ here.gradient) < enough / 10:
                 break
-    return point
+    return point, here
 
 
 def _inverse_hessian_times(gradient: Floats, history: deque[tuple[Floats, Floats]], diagonal: Floats) -> Floats:
