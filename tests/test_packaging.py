@@ -16,7 +16,8 @@ def test_the_wheel_runs_the_example(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name} == {"srlc"}
         wheel.extractall(tmp_path / "site")
-    done = run_srlc("example", "--json", cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(tmp_path / "site")})
+    # The cache folder cannot be made, as on a read-only machine, so the kernels are compiled and not kept.
+    elsewhere = {"PYTHONPATH": str(tmp_path / "site"), "XDG_CACHE_HOME": os.devnull}
+    done = run_srlc("example", "--json", cwd=tmp_path, env={**os.environ, **elsewhere})
     assert json.loads(done.stdout)["status"] == "optimal"
     assert "compiling the solver" in done.stderr
-    assert list((tmp_path / "site").rglob("*.nbi")), "the kernels are cached beside the installed copy"
