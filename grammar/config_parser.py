@@ -29,7 +29,7 @@ class Entry:
         if self.value is None:
             return {}
         if not isinstance(self.value, dict):
-            raise error(f"{what} must be an object, in `{{...}}`", self.span)
+            raise error(f"{what} must be an object, of keys and values", self.span)
         for key, entry in self.value.items():
             if keys is not None and key not in keys:
                 hint = did_you_mean(key, keys) or f"the keys are {', '.join(f'`{known}`' for known in keys)}"
@@ -40,14 +40,20 @@ class Entry:
         if self.value is None:
             return []
         if not isinstance(self.value, list):
-            raise error(f"{what} must be a list, in `[...]`", self.span)
+            raise error(f"{what} must be a list", self.span)
         return self.value
 
     def text(self, what: str) -> str:
         """A scalar, as text."""
         if self.value is None or isinstance(self.value, list | dict):
-            raise error(f"{what} must be text or a number", self.span)
+            hint = "put it in quotes" if isinstance(self.value, dict) and self.span.text[:1] != "{" else None  # YAML
+            raise error(f"{what} must be text or a number", self.span, hint)
         return str(self.value).lower() if isinstance(self.value, bool) else str(self.value)
+
+    def path(self, what: str) -> str:
+        if "\0" in (text := self.text(what)):
+            raise error(f"{what} cannot hold a NUL character", self.span)
+        return text
 
     def content(self, what: str) -> Span:
         """A string's own text, placed in the file as exactly as its escapes allow."""
@@ -66,6 +72,14 @@ def keyed(pairs: Iterable[tuple[Entry, Entry]]) -> dict[str, Entry]:
             raise error(f"the key `{name}` is given twice", key.span, f"it is first on line {entries[name].span.line}")
         entries[name] = Entry(entry.value, entry.span, key.span)
     return entries
+
+
+def parse_config(source: Source, suffix: str) -> Entry:
+    if suffix == "json":
+        return parse_json(source)
+    from srlc.grammar.yaml_parser import parse_yaml
+
+    return parse_yaml(source)
 
 
 def parse_json(source: Source) -> Entry:

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from srlc.compiler.facts.entries import ROLES, declare_predicate, java_predicate, listed_sources
 from srlc.compiler.facts.schema import ArgumentType, Predicate, Role
-from srlc.compiler.facts.sources import InlineRows, RowSource, TextFile
+from srlc.compiler.facts.sources import RowSource
 from srlc.compiler.psl.checker import check_rules
 from srlc.compiler.psl.evaluators import read_evaluators
+from srlc.compiler.psl.known_options import review_options
 from srlc.compiler.psl.options import FITTED_OPTION, flag, read_options
 from srlc.compiler.psl.phase import Phase
 from srlc.grammar.config_parser import Entry
-from srlc.grammar.diagnostics import did_you_mean, error
 from srlc.grammar.files import read_source
 from srlc.grammar.source import Span
 
-MAX_ARITY = 64
 _SECTIONS = ("rules", "predicates", "options", "learn", "infer", "validation")
 _DATA_PHASES = ("all", "learn", "infer", "validation")
-_ROLES = {"observations": Role.OBSERVED, "targets": Role.TARGETS, "truth": Role.TRUTH}
-_PREDICATE_KEYS = (*_ROLES, "arity", "types", "force-open", "evaluations", "function", "type", "options", "name")
+_PREDICATE_KEYS = (*ROLES, "arity", "types", "force-open", "evaluations", "function", "type", "options", "name")
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class Config:
 def read_config(root: Entry, folder: Path) -> Config:
     """`folder` is where the config's paths start from."""
     reader = _Reader(root.mapping("a config", _SECTIONS), folder)
+    remarks = review_options(*reader.option_maps())
     has_learning = reader.mentions("learn")
     learns = flag(reader.options, "runtime.learn", has_learning)
     learning = reader.phase("learn", ["learn"]) if learns or has_learning else None
@@ -43,6 +42,8 @@ def read_config(root: Entry, folder: Path) -> Config:
     # A config with data for learning only is inferred on that data.
     data = "learn" if learns and not reader.has_targets("infer") else "infer"
     inference = reader.phase("infer", ["learn", "infer"] if inherits else ["infer"], data)
+    rule_set = replace(inference.rule_set, warnings=(*inference.rule_set.warnings, *remarks))
+    inference = replace(inference, rule_set=rule_set)
     # A fitted config holds what its learn phase would find.
     return Config(inference, learning, learns and not flag(reader.options, FITTED_OPTION, False))
 
@@ -70,6 +71,12 @@ class _Reader:
     def has_targets(self, phase: str) -> bool:
         return any(role is Role.TARGETS for _, role in self._catalog(phase))
 
+    def option_maps(self) -> list[dict[str, Entry]]:
+        """All options that are written anywhere."""
+        evaluations = (item.value for entry, _ in self.evaluations for item in entry.items("`evaluations`"))
+        holders = [*self.phases.values(), *(keys for keys in evaluations if isinstance(keys, dict))]
+        return [self.options, *(holder["options"].mapping("`options`") for holder in holders if "options" in holder)]
+
     def phase_options(self, phase: str) -> dict[str, Entry]:
         own = self.phases[phase].get("options")
         return self.options | (own.mapping("`options`") if own else {})
@@ -88,58 +95,23 @@ class _Reader:
 
     def _rules(self, entry: Entry) -> list[Span]:
         if isinstance(entry.value, str):
-            return [read_source(self.folder / entry.value, entry.span).whole]
+            return [read_source(self.folder / entry.path("`rules`"), entry.span).whole]
         return [rule.content("a rule") for rule in entry.items("`rules`, unless it is the path of a file,")]
 
     def _declare(self, heading: str, entry: Entry) -> None:
         keys = entry.mapping(f"the predicate `{heading}`", _PREDICATE_KEYS)
         for key in ("function", "type"):
             if key in keys and not (key == "type" and keys[key].text("`type`").endswith("StandardPredicate")):
-                hint = "srlc runs no Java: compute its values beforehand, and list them as observations"
-                raise error(f"`{heading}` is defined by a Java class", keys[key].span, hint)
-        predicate = self._predicate(heading, entry, keys)
-        if self.predicates.setdefault(predicate.key, predicate) is not predicate:
-            raise error(f"`{predicate.name}` is declared twice", entry.key, "predicate names ignore case")
+                raise java_predicate(heading, keys[key].span)
+        default = ArgumentType.INT_ID if flag(self.options, "runtime.db.intids", False) else ArgumentType.STRING_ID
+        predicate = declare_predicate(self.predicates, heading, entry, keys, default)
         if "evaluations" in keys:
             self.evaluations.append((keys["evaluations"], predicate))
         if flag(keys, "force-open", False):
             self.forced_open.append(predicate.key)
-        for key, role in _ROLES.items():
+        for key, role in ROLES.items():
             if key in keys:
                 is_split = isinstance(keys[key].value, dict)
                 phases = keys[key].mapping(f"`{key}`", _DATA_PHASES) if is_split else {"all": keys[key]}
-                self.data[predicate.key, role] = {phase: self._sources(rows, key) for phase, rows in phases.items()}
-
-    def _predicate(self, heading: str, entry: Entry, keys: Mapping[str, Entry]) -> Predicate:
-        name, slash, suffix = (part.strip() for part in heading.partition("/"))
-        if not re.fullmatch(r"[^\W\d_]\w*", name):
-            raise error(f"`{name}` is not a predicate name", entry.key, "use a letter, then letters, digits or `_`")
-        types = tuple(map(_argument_type, keys["types"].items("`types`"))) if "types" in keys else ()
-        arities = {suffix} if slash else set()
-        arities |= {keys["arity"].text("`arity`")} if "arity" in keys else set()
-        arities |= {str(len(types))} if types else set()
-        if len(arities) != 1:
-            problem = f"is given as {' and '.join(sorted(arities))}" if arities else "is not given"
-            raise error(f"the arity of `{name}` {problem}", entry.key, f'write it once, as in "{name}/2"')
-        arity = arities.pop()
-        if not re.fullmatch("[0-9]{1,3}", arity) or not 1 <= int(arity) <= MAX_ARITY:
-            raise error(f"the arity of `{name}` must be a whole number from 1 to {MAX_ARITY}", entry.key)
-        default = ArgumentType.INT_ID if flag(self.options, "runtime.db.intids", False) else ArgumentType.STRING_ID
-        return Predicate(name, types or (default,) * int(arity))
-
-    def _sources(self, entry: Entry, key: str) -> list[RowSource]:
-        items = [entry] if isinstance(entry.value, str) else entry.items(f"`{key}`")
-        rows = [item for item in items if isinstance(item.value, list)]
-        paths = [item for item in items if not isinstance(item.value, list)]
-        sources: list[RowSource] = [TextFile(self.folder / item.text("a path"), item.span) for item in paths]
-        if rows:
-            cells = [[cell.text("a cell") for cell in row.items("a row")] for row in rows]
-            sources.append(InlineRows(cells, [row.span for row in rows]))
-        return sources
-
-
-def _argument_type(entry: Entry) -> ArgumentType:
-    text = entry.text("a type")
-    if text not in list(ArgumentType):
-        raise error(f"unknown type `{text}`", entry.span, did_you_mean(text, ArgumentType) or ", ".join(ArgumentType))
-    return ArgumentType(text)
+                sources = {phase: listed_sources(rows, key, self.folder) for phase, rows in phases.items()}
+                self.data[predicate.key, role] = sources

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 FITTED_OPTION = "srlc.fitted"  # `learn` writes it into a config, which then infers without learning again
 
+_INFERENCE_METHODS = tuple(
+    f"{name}Inference" for name in ("ADMM", "MPE", "SGD", "SGDStreaming", "DualBCD", "DistributedDualBCD")
+)
 _SEARCHES = (
     "GridSearch RandomGridSearch GuidedRandomGridSearch ContinuousRandomGridSearch Hyperband GaussianProcessPrior "
     "InitialWeightGridSearch InitialWeightRandomGridSearch InitialWeightHyperband RankSearch InitialWeightRankSearch"
@@ -74,7 +77,7 @@ def number(options: Mapping[str, Entry], name: str, default: float) -> float:
 
 def _learning(options: Mapping[str, Entry]) -> dict[str, Any]:
     path, method = options.get("runtime.learn.output.model.path"), options.get("runtime.learn.method")
-    found = {"model_output": path.text("the path of the learned model") if path else None}
+    found = {"model_output": path.path("the path of the learned model") if path else None}
     if method:
         name = method.text("`runtime.learn.method`").rpartition(".")[2]
         closest = {known: ours for ours, theirs in _CLOSEST_LEARNERS.items() for known in (ours, *theirs.split())}
@@ -87,15 +90,28 @@ def _learning(options: Mapping[str, Entry]) -> dict[str, Any]:
     return found
 
 
+def _always_relaxes(options: Mapping[str, Entry]) -> bool:
+    """One solver stands for all of the reference's, of which the SGD ones cannot keep a rule hard."""
+    if (method := options.get("runtime.inference.method")) is None:
+        return False
+    name = method.text("`runtime.inference.method`").rpartition(".")[2]
+    if name not in _INFERENCE_METHODS:
+        hint = did_you_mean(name, _INFERENCE_METHODS) or "remove the option"
+        raise error(f"unknown inference method `{name}`", method.span, hint)
+    return name.startswith("SGD")
+
+
 def read_options(options: Mapping[str, Entry], forced_open: tuple[str, ...]) -> Options:
-    output = options.get("runtime.inference.output.results.dir")
+    flag(options, "runtime.inference", True)  # the verb decides, but a misspelt value is still a fault
+    writes = flag(options, "runtime.inference.output.results", True)
+    output = options.get("runtime.inference.output.results.dir") if writes else None
     return Options(
         forced_open=forced_open,
         skip_unlisted=not flag(options, "pam.throw", True),
-        relax=flag(options, "inference.relax", False),
+        relax=_always_relaxes(options) | flag(options, "inference.relax", False),
         relax_multiplier=number(options, "inference.relax.multiplier", Options.relax_multiplier),
         relax_squared=flag(options, "inference.relax.squared", True),
         normalize=flag(options, "inference.normalize", True),
-        output=output.text("the results folder") if output else None,
+        output=output.path("the results folder") if output else None,
         **_learning(options),
     )

@@ -5,6 +5,7 @@ result = model.compile({"Knows": knows, "Trusts_targets": pairs}).infer()
 result["Trusts"]
 """
 
+from srlc.compiler.facts.computed import Computed
 from srlc.compiler.monitor import Monitor, SrlcWarning
 from srlc.examples import copy_example, list_examples
 from srlc.grammar.diagnostics import Diagnostic, InputError, SrlcError
@@ -12,6 +13,7 @@ from srlc.interface import Model, Program, Result, SolveError
 from srlc.loading import load, parse
 
 __all__ = [
+    "Computed",
     "Diagnostic",
     "InputError",
     "Model",

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from srlc.compiler.facts.discovery import TABLE_SUFFIXES, Data
+from srlc.compiler.facts.discovery import Data, is_url
+from srlc.compiler.facts.formats import table_suffix
 from srlc.compiler.facts.sources import Catalog
 from srlc.grammar.diagnostics import error
 
@@ -18,8 +19,8 @@ class Inputs:
 
     @classmethod
     def of(cls, data: Data | None, catalog: Catalog, *others: Path | None) -> Inputs:
-        files = [getattr(source, "path", None) for sources in catalog.values() for source in sources]
-        folder = Path(data) if isinstance(data, str | os.PathLike) else None
+        files = [path for sources in catalog.values() for source in sources for path in source.files()]
+        folder = Path(data) if isinstance(data, str | os.PathLike) and not is_url(data) else None
         return cls(frozenset(path.resolve() for path in (*files, folder, *others) if path))
 
     def __or__(self, other: Inputs) -> Inputs:
@@ -28,7 +29,7 @@ class Inputs:
     def refuse_as_output(self, path: Path) -> None:
         if path.exists() and any(known.exists() and path.samefile(known) for known in self.paths):
             raise error(f"the output `{path}` is one of the inputs", hint="choose another place for it")
-        if path.suffix.lower() in TABLE_SUFFIXES and path.parent.resolve() in self.paths:
+        if table_suffix(path) and path.parent.resolve() in self.paths:
             hint = "choose a folder other than the data folder"
             raise error(f"the output `{path}` would be read as data on the next run", hint=hint)
 

@@ -8,7 +8,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
 from srlc.compiler.facts.schema import predicate_key
 from srlc.compiler.memory import parse_size, usable_memory
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Stage: TypeAlias = Literal["ast", "rules", "sql", "ground"]
+Format: TypeAlias = Literal["txt", "csv", "parquet"]
 Settings = TypeVar("Settings")
 
 
@@ -162,9 +163,11 @@ class Program(Summarised):
         """The folder for results, if the model names one."""
         return None
 
-    def result_paths(self, folder: PathLike) -> dict[str, Path]:
+    def result_paths(self, folder: PathLike, format: Format = "txt") -> dict[str, Path]:
         """Where results would be written. Raises if one of the files is, or would become, an input."""
-        paths = {key: Path(folder) / f"{key}.txt" for key in self.target_predicates()}
+        if format not in get_args(Format):
+            raise error(f"unknown format `{format}`", hint=f"choose from {', '.join(get_args(Format))}")
+        paths = {key: Path(folder) / f"{key}.{format}" for key in self.target_predicates()}
         for path in paths.values():
             self.inputs.refuse_as_output(path)
         return paths
@@ -194,13 +197,13 @@ class Result(Summarised):
     def __iter__(self) -> Iterator[str]:
         return iter(self.tables)
 
-    def write(self, folder: PathLike) -> list[Path]:
-        """Write one `PREDICATE.txt` for each predicate with targets."""
+    def write(self, folder: PathLike, format: Format = "txt") -> list[Path]:
+        """Write one `PREDICATE.txt`, `.csv` or `.parquet` for each predicate with targets."""
         from srlc.compiler.facts.writing import write_tables
 
-        paths = self.program.result_paths(folder)
+        paths = self.program.result_paths(folder, format)
         tables = {paths[key]: table for key, table in self._usable_tables().items()}
-        write_tables(tables, self.constants, self.program.resources.threads)
+        write_tables(tables, self.constants, self.program.resources)
         return list(paths.values())
 
     def _usable_tables(self) -> Mapping[str, Table]:

@@ -9,7 +9,7 @@ from srlc.grammar.files import read_source
 from srlc.grammar.source import Source
 from srlc.interface import Model, PathLike
 
-FORMATS = ("psl", "json")
+FORMATS = ("psl", "json", "yaml", "yml")
 
 
 def load(path: PathLike) -> Model:

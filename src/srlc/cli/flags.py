@@ -10,7 +10,8 @@ import typer
 ModelPath = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A .psl or .rlr file, a PSL config, or a compiled .srlc file.")
 ]
-DataPath = Annotated[str | None, typer.Option("--data", "-d", metavar="DATA", help="A folder of tables.")]
+_DATA = "A folder of tables, a PSL .data file, a DuckDB or SQLite file, or a PostgreSQL URL."
+DataPath = Annotated[str | None, typer.Option("--data", "-d", metavar="DATA", help=_DATA)]
 Json = Annotated[bool, typer.Option("--json", help="Print one machine-readable summary.")]
 Threads = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads to use. [default: all cores]")]
 Memory = Annotated[

@@ -7,7 +7,8 @@ import typer
 
 from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Threads
 from srlc.cli.terminal import Terminal, running
-from srlc.interface import Result, SolveError
+from srlc.grammar.diagnostics import error
+from srlc.interface import Format, Result, SolveError
 from srlc.loading import load
 
 
@@ -15,8 +16,9 @@ def infer(
     model: ModelPath,
     data: DataPath = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write PREDICATE.txt files here.")
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write a file for each predicate here.")
     ] = None,
+    format: Annotated[Format | None, typer.Option(help="The format of those files. [default: txt]")] = None,
     tolerance: Annotated[
         float | None, typer.Option(metavar="T", help="Bound on the relative duality gap. [default: 1e-4 or tighter]")
     ] = None,
@@ -32,15 +34,17 @@ def infer(
         checked.prepare(terminal)
         program = checked.compile(data, threads=threads, memory=memory, monitor=terminal)
         if folder := output or program.default_output:
-            program.result_paths(folder)  # refuse a bad folder before the work, not after
-        present(program.infer(tolerance=tolerance, max_iterations=max_iterations), folder, terminal)
+            program.result_paths(folder, format or "txt")  # refuse a bad folder before the work, not after
+        elif format:
+            raise error("`--format` is for result files", hint="name their folder with `--output`")
+        present(program.infer(tolerance=tolerance, max_iterations=max_iterations), folder, terminal, format or "txt")
 
 
-def present(result: Result, folder: Path | None, terminal: Terminal) -> None:
+def present(result: Result, folder: Path | None, terminal: Terminal, format: Format = "txt") -> None:
     terminal.summary |= result.summary()
     if result.status != "infeasible":
         if folder:
-            terminal.summary["files"] = list(map(str, result.write(folder)))
+            terminal.summary["files"] = list(map(str, result.write(folder, format)))
         elif terminal.as_json:
             terminal.summary["values"] = {predicate: result.rows(predicate) for predicate in result}
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -54,9 +54,9 @@ class PslModel(Model):
     @classmethod
     def from_config(cls, source: Source, language: str, path: Path | None) -> PslModel:
         from srlc.compiler.psl.config import read_config
-        from srlc.grammar.config_parser import parse_json
+        from srlc.grammar.config_parser import parse_config
 
-        root = parse_json(source)
+        root = parse_config(source, language)
         config = read_config(root, path.parent if path else Path())
         return cls(source, path, config.inference, config.learning, config.learns, config=root, format=language)
 
@@ -111,9 +111,24 @@ class PslModel(Model):
         threading.Thread(target=load, daemon=True).start()
 
     def _compile(self, data: Data | None, resources: Resources) -> PslProgram:
+        from srlc.compiler.facts.discovery import is_data_file
         from srlc.psl.program import PslProgram
 
-        return PslProgram.build(self, data, resources)
+        return PslProgram.build(self._declared_by(Path(str(data))) if is_data_file(data) else self, data, resources)
+
+    def _declared_by(self, path: Path) -> PslModel:
+        """A `.data` file says what types the predicates have, and which are open."""
+        from srlc.compiler.facts.datafile import read_data_file
+
+        declared = read_data_file(path)
+
+        def typed(phase: Phase) -> Phase:
+            declared.catalog_for(phase.rule_set.predicates.values())  # raises mismatches
+            predicates = {key: declared.predicates[key] for key in phase.rule_set.predicates}
+            options = replace(phase.options, forced_open=declared.open)
+            return replace(phase, rule_set=check_rules(phase.texts, predicates), options=options)
+
+        return replace(self, inference=typed(self.inference), learning=self.learning and typed(self.learning))
 
     def show(self, stage: Literal["ast", "rules"]) -> Iterator[str]:
         for rule in self.inference.rule_set.rules:

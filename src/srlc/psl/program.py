@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from srlc.compiler.facts.discovery import Data, find_tables
+from srlc.compiler.facts.discovery import Data, find_tables, misplaced_declarations
 from srlc.compiler.facts.loading import load_facts
 from srlc.compiler.facts.sources import Catalog
 from srlc.compiler.monitor import Resources
@@ -24,7 +24,7 @@ from srlc.compiler.psl.grounding import ground, open_predicates
 from srlc.compiler.psl.listing import ground_lines, sql_lines
 from srlc.compiler.psl.phase import Phase
 from srlc.evaluation import Evaluation
-from srlc.grammar.diagnostics import Diagnostic, error, plural
+from srlc.grammar.diagnostics import Diagnostic, error, plural, raise_errors
 from srlc.grammar.files import replacing
 from srlc.inputs import Inputs
 from srlc.interface import PathLike, Program, read_settings
@@ -54,7 +54,10 @@ class PslProgram(Program):
     def build(cls, model: PslModel, data: Data | None, resources: Resources) -> PslProgram:
         """A model with a learn phase grounds each phase when it is first needed."""
         predicates = model.inference.rule_set.predicates.values()
-        catalog = None if data is None else find_tables(data, predicates, resources.monitor)
+        declarations = model.inference.rule_set.data
+        if data is None and not model.stored:
+            raise_errors(misplaced_declarations(declarations))
+        catalog = None if data is None else find_tables(data, predicates, resources.monitor, declarations)
         inputs = Inputs.of(data, catalog or {}, model.path) | (model.stored.inputs if model.stored else Inputs())
         for phase in model.phases if not model.stored else ():
             inputs |= Inputs.of(None, phase.catalog or {}, *{Path(text.source.name) for text in phase.texts})
@@ -85,7 +88,8 @@ class PslProgram(Program):
         if stored is None or given is not None:
             catalog = (phase.catalog or {}) if given is None else given
             check_filters_are_closed(phase.rule_set, open_predicates(catalog, phase.options))
-            facts = load_facts(phase.rule_set.predicates.values(), catalog, self.resources)
+            atoms = (rule.form.atoms for rule in phase.rule_set.rules)
+            facts = load_facts(phase.rule_set.predicates.values(), catalog, self.resources, atoms)
             stored = ground(phase.rule_set, facts, phase.options, self.resources)
         for diagnostic in stored.warnings:
             self.resources.monitor.report(diagnostic)

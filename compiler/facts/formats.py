@@ -1,0 +1,69 @@
+"""Which reader a file or a Python object needs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from srlc.compiler.facts.delimited import DelimitedFile
+from srlc.compiler.facts.sources import InlineRows, RowSource, TextFile, text_lines
+from srlc.compiler.facts.tables import Frame, ParquetFile
+from srlc.grammar.diagnostics import error
+from srlc.grammar.source import Span
+
+TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".parquet", ".txt.gz", ".csv.gz", ".tsv.gz")
+
+
+def table_suffix(path: Path) -> str | None:
+    return next((suffix for suffix in TABLE_SUFFIXES if path.name.lower().endswith(suffix)), None)
+
+
+def file_source(path: Path) -> RowSource:
+    suffix = (table_suffix(path) or ".txt").removesuffix(".gz")
+    return TextFile(path) if suffix == ".txt" else ParquetFile(path) if suffix == ".parquet" else DelimitedFile(path)
+
+
+def configured_source(path: Path, mentioned_at: Span) -> RowSource:
+    """The reference PSL reads every file as `.txt`, whatever its name, and so must we if it has tabs."""
+    suffix = (table_suffix(path) or "").removesuffix(".gz")
+    if suffix == ".parquet":
+        return ParquetFile(path)
+    if suffix == ".csv" and path.is_file():
+        first = next(filter(str.strip, text_lines(path, mentioned_at)), "\t")
+        if "\t" not in first:
+            return DelimitedFile(path, mentioned_at)
+    return TextFile(path, mentioned_at)
+
+
+def object_source(name: str, table: Any) -> RowSource:
+    """A table that was passed to the API."""
+    if isinstance(table, RowSource):
+        return table
+    if isinstance(table, str | os.PathLike):
+        return file_source(Path(table))
+    if isinstance(table, list | tuple | set | frozenset | range):
+        listed = sorted(table, key=str) if isinstance(table, set | frozenset) else table
+        rows = [row if isinstance(row, list | tuple) else [row] for row in listed]
+        return InlineRows([list(map(_cell_text, row)) for row in rows], f"table `{name}`")
+    if isinstance(table, np.ndarray) and table.ndim in (1, 2):
+        columns = table.T if table.ndim == 2 else [table]
+        return Frame({f"arg{place + 1}": np.ascontiguousarray(column) for place, column in enumerate(columns)}, name)
+    if isinstance(table, Mapping):
+        return Frame({str(column): np.asarray(cells) for column, cells in table.items()}, name)
+    if callable(table):
+        hint = f'say which atoms to compute, as in {{"{name}": srlc.Computed(function, over="Candidates")}}'
+        raise error(f"`{name}` is a function, not a table", hint=hint)
+    table = table.to_frame() if hasattr(table, "to_frame") else table
+    if hasattr(table, "reset_index") and all(table.index.names):  # a named index holds arguments, as after `groupby`
+        table = table.reset_index(drop=set(table.index.names) <= set(table.columns))
+    return Frame(table, name)
+
+
+def _cell_text(cell: Any) -> str | None:
+    if isinstance(cell, float | np.floating):
+        return None if np.isnan(cell) else str(int(cell)) if float(cell).is_integer() else str(cell)
+    return None if cell is None else str(int(cell)) if isinstance(cell, bool | np.bool_) else str(cell)

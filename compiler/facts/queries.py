@@ -1,0 +1,141 @@
+"""`data Likes = sql "SELECT ..."`. A model is not trusted: its query runs on copies, in a database that is sealed."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from srlc.compiler.facts.schema import Predicate
+from srlc.compiler.facts.sources import Cells, Field, RowSource, column_name, reading, wrong_width
+from srlc.compiler.facts.tables import cells_of, sheet_of
+from srlc.compiler.facts.values import number_sql
+from srlc.compiler.sql import Connection, connect, identifier, reason
+from srlc.grammar.declarations import DataDeclaration
+from srlc.grammar.diagnostics import InputError, error
+
+_TABLE_FUNCTIONS = ("range", "generate_series", "unnest")
+
+
+@dataclass(frozen=True)
+class ParsedQuery:
+    tables: tuple[str, ...]  # those of DATA that it reads
+    columns: tuple[str, ...]
+    ordered: bool
+
+
+def parse_query(declaration: DataDeclaration) -> ParsedQuery:
+    """Raises unless it is one SELECT over named tables. Nothing is run."""
+    with connect(1) as db:
+        parsed = db.execute("SELECT json_serialize_sql(?::VARCHAR)", [declaration.origin]).fetchall()[0][0]
+    try:
+        tree = json.loads(parsed)
+        nodes = list(_nodes(tree))
+    except RecursionError:
+        raise error("this query is nested too deeply", declaration.span) from None
+    if tree["error"] and tree["error_type"] == "parser":
+        raise error(f"this query does not parse: {tree['error_message'].splitlines()[0]}", declaration.span)
+    if tree["error"] or len(tree["statements"]) != 1 or any(_writes(node) for node in nodes):
+        raise error("a model's query must be one `SELECT`", declaration.span)
+    own = {entry["key"].casefold() for node in nodes for entry in node.get("cte_map", {}).get("map", ())}
+    tables = []
+    for node in nodes:
+        kind = node.get("type")
+        if kind == "TABLE_FUNCTION" and (name := node["function"]["function_name"]) not in _TABLE_FUNCTIONS:
+            raise error(f"a model's query cannot call `{name}`", declaration.span, "it sees only the tables of DATA")
+        if kind == "BASE_TABLE":
+            if node["schema_name"]:
+                hint = "name a table without its schema or file ending"
+                raise error(f"DATA has no table `{node['schema_name']}.{node['table_name']}`", declaration.span, hint)
+            tables.append(node["table_name"])
+    columns = [name for node in nodes for name in (*node.get("column_names", ())[-1:], *node.get("using_columns", ()))]
+    ordered = any(modifier["type"] == "ORDER_MODIFIER" for modifier in tree["statements"][0]["node"]["modifiers"])
+    return ParsedQuery(tuple(name for name in tables if name.casefold() not in own), tuple(columns), ordered)
+
+
+def _writes(node: Mapping[str, Any]) -> bool:
+    return str(node.get("type")).startswith(("INSERT", "UPDATE", "DELETE", "MERGE", "COPY"))
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+    if isinstance(tree, dict | list):
+        for child in tree.values() if isinstance(tree, dict) else tree:
+            yield from _nodes(child)
+
+
+def copy_table(db: Connection, source: RowSource, name: str, mentioned: Sequence[str] = ()) -> None:
+    """Make `name` a table of the source's rows. A column of text becomes numbers if none of it is like `007`."""
+
+    def copy(source: RowSource) -> tuple[Field, ...]:
+        sheet = source.sheet(db)
+        cells = ", ".join(f"{field.sql} AS f{place}" for place, field in enumerate(sheet.fields))
+        db.execute(f"CREATE OR REPLACE TABLE {identifier('#' + name)} AS SELECT {cells} FROM {sheet.table}")
+        return sheet.fields
+
+    fields, table = reading(source.laid_out(None, mentioned), copy), identifier("#" + name)
+    columns = []
+    for place, field in enumerate(fields):
+        cell = _typed(db, table, f"f{place}", field) if field.untyped else f"f{place}"
+        columns.append(f"{cell} AS {identifier(field.name or column_name(place))}")
+    db.execute(f"CREATE VIEW {identifier(name)} AS SELECT {', '.join(columns)} FROM {table}")
+
+
+def _typed(db: Connection, table: str, cell: str, field: Field) -> str:
+    def holds(test: str) -> bool:
+        return not db.execute(f"FROM {table} WHERE {cell} <> '' AND ({test}) IS NOT true LIMIT 1").fetchall()
+
+    if holds(f"try_cast({cell} AS BIGINT)::VARCHAR = {cell}"):
+        return f"try_cast({cell} AS BIGINT)"
+    number, pattern = number_sql(field, cell), r"-?((0|[1-9][0-9]{0,14})([.,][0-9]+)?|\.[0-9]+)([eE][+-][0-9]+)?"
+    return number if holds(f"regexp_full_match({cell}, '{pattern}') AND {number} NOTNULL") else cell
+
+
+@dataclass(frozen=True, eq=False)
+class QueryResult(RowSource):
+    declaration: DataDeclaration
+    query: ParsedQuery
+    origins: Mapping[str, RowSource]
+
+    verbatim = False
+    declared = True
+
+    def __str__(self) -> str:
+        return f"the query for `{self.declaration.name}`"
+
+    def cells(self, db: Connection, predicate: Predicate) -> Cells:
+        threads, memory = db.execute("SELECT current_setting('threads'), current_setting('memory_limit')").fetchall()[0]
+        with connect(threads) as sealed:
+            sealed.execute("SET memory_limit = ?", [memory])
+            for name, origin in self.origins.items():
+                copy_table(sealed, origin, name, self.query.columns)
+            sealed.execute('DETACH DATABASE IF EXISTS "#data"')
+            sealed.execute("SET autoload_known_extensions = false; SET enable_external_access = false")
+            sealed.execute("SET lock_configuration = true")
+            try:
+                rows = sealed.sql(self.declaration.origin)
+                # Without an order, rows would come as the threads deliver them.
+                db.register("#source", (rows if self.query.ordered else rows.order("ALL")).to_arrow_table())
+            except duckdb.Error as failure:
+                raise self.unreadable(failure) from None
+        sheet = sheet_of(db, '"#source"')
+        if len(sheet.fields) not in (predicate.arity, predicate.arity + 1):
+            raise wrong_width(len(sheet.fields), predicate, self.declaration.span)
+        return cells_of(sheet, sheet.fields, predicate, self.declaration.span)
+
+    def locate(self, row: int) -> str:
+        return f"{self.declaration.span}, row {row + 1} of the query's result"
+
+    def files(self) -> list[Path]:
+        return [path for origin in self.origins.values() for path in origin.files()]
+
+    def unreadable(self, failure: duckdb.Error) -> InputError:
+        candidate = re.search(r'Candidate bindings:[ :]*"([^"]*)"', str(failure))
+        hint = f"did you mean `{candidate[1]}`?" if candidate else "queries are in DuckDB's SQL, whatever DATA is"
+        return error(f"this query fails: {reason(failure)}", self.declaration.span, hint)
