@@ -66,7 +66,8 @@ def integrate_lines(
                 quadratics[k, power] += quadratics[k - 1, power]
             a, b, c = max(quadratics[k, 0], 0.0), quadratics[k, 1], quadratics[k, 2]
             lowest[k] = min(max(-b / (2 * a + 1e-100), edges[k]), edges[k + 1])
-            least = min(least, (a * lowest[k] + b) * lowest[k] + c)
+            if edges[k + 1] > edges[k]:
+                least = min(least, (a * lowest[k] + b) * lowest[k] + c)
 
         below[0] = 0.0  # the moments up to each edge
         for k in range(count + 1):

@@ -20,6 +20,7 @@ LINEAR, EQUAL = int(Kind.LINEAR), int(Kind.EQUAL)
 MAX_NEWTON_STEPS = 40
 MAX_GRADIENT_STEPS = 300
 LEAST_DAMPING = 1e-6
+AT_BOUND = 1e-10
 
 
 class Piece(NamedTuple):
@@ -207,6 +208,17 @@ def _conjugate_gradients(
 
 
 @kernel
+def _diagonal_step(piece: Piece, at: Expansion, x: Floats, mobility: Floats, end: Floats, free: Floats) -> None:
+    """Take a projected step with the Hessian's diagonal alone. `free` is the mobility of what ends off its bounds."""
+    for i in range(len(x)):
+        mobility[i] = 1 / at.diagonal[i]
+        end[i] = x[i] - mobility[i] * at.gradient[i]
+    _project(piece, mobility, end)
+    for i in range(len(x)):
+        free[i] = mobility[i] if AT_BOUND < end[i] < 1 - AT_BOUND else 0.0
+
+
+@kernel
 def minimise(piece: Piece, weights: Floats, smoothing: float, tolerance: float, x: Floats) -> None:
     """Move `x`, which is feasible, to the minimum: until a step's root mean square is below `tolerance`."""
     n = len(x)
@@ -216,15 +228,11 @@ def minimise(piece: Piece, weights: Floats, smoothing: float, tolerance: float, 
     damping = 1e-3
     energy = _expand(piece, weights, smoothing, np.sqrt(damping), x, at)
     for _ in range(MAX_NEWTON_STEPS):
-        # A diagonal step shows which variables end at a bound. The others take the Newton step.
         for i in range(n):
             at.diagonal[i] += damping * stiffness[i]
-            origin[i], downhill[i], mobility[i] = x[i], -at.gradient[i], 1 / at.diagonal[i]
-            plain[i] = x[i] + mobility[i] * downhill[i]
-        _project(piece, mobility, plain)
+        _diagonal_step(piece, at, x, mobility, plain, free)
         for i in range(n):
-            free[i] = mobility[i] if 0 < plain[i] < 1 else 0.0
-            step[i] = plain[i] - x[i]
+            origin[i], downhill[i], step[i] = x[i], -at.gradient[i], plain[i] - x[i]
         _conjugate_gradients(piece, at, free, downhill, step, 0.05)
 
         length, moved, trial = 1.0, 0.0, energy
@@ -271,8 +279,8 @@ def differentiate(
     free, product = np.empty(n), np.empty(n)
     for i in range(n):
         at.diagonal[i] += LEAST_DAMPING * stiffness[i]
-        free[i] = 1 / at.diagonal[i] if 0 < x[i] < 1 else 0.0
         product[i] = adjoint[i] * at.diagonal[i]
+    _diagonal_step(piece, at, x, np.empty(n), np.empty(n), free)
     _precondition(piece, free, product, adjoint)
     _multiply(piece, at, adjoint, product)
     best_multiple = _dot(adjoint, loss_gradient) / (_dot(adjoint, product) + 1e-300)
