@@ -97,9 +97,13 @@ def table_slots(predicates: Iterable[Predicate]) -> dict[str, Slot]:
 
 
 def find_tables(
-    data: Data, predicates: Iterable[Predicate], monitor: Monitor, declarations: Iterable[DataDeclaration] = ()
+    data: Data,
+    predicates: Iterable[Predicate],
+    monitor: Monitor,
+    declarations: Iterable[DataDeclaration] = (),
+    optional: Collection[str] = (),
 ) -> Catalog:
-    """Match DATA's tables to predicates. Every predicate needs a table, though it may be empty.
+    """Match DATA's tables to predicates. All but the `optional` keys need a table, though it may be empty.
 
     A table that is declared to come from another model is left out: the caller computes it.
     """
@@ -124,7 +128,7 @@ def find_tables(
     folder = None if isinstance(data, Mapping) or is_url(data) or not Path(data).is_dir() else Path(data)
     others = list(_other_formats(folder, matcher.by_key, matcher.filled)) if folder else []
     for predicate in predicates:
-        if not any((predicate.key, role) in matcher.filled for role in Role):
+        if predicate.key not in optional and not any((predicate.key, role) in matcher.filled for role in Role):
             usual = f"add a table named `{predicate.name}`, `{predicate.name}_obs` or `{predicate.name}_targets`"
             hint = did_you_mean(predicate.name, unmatched) or usual
             matcher.errors.append(Diagnostic(f"there is no data for `{predicate.name}`", hint=hint))

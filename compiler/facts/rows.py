@@ -56,3 +56,19 @@ def find_rows(wanted: Codes, among: Codes) -> Places:
     order = np.argsort(keys)
     places = order[np.minimum(np.searchsorted(keys[order], needles), len(keys) - 1)]
     return np.where(keys[places] == needles, places, -1)
+
+
+def group_rows(codes: Codes) -> tuple[Codes, Codes]:
+    """Each row once, sorted, and each row's place among those."""
+    keys = row_keys(codes)
+    if (span := int(keys.max(initial=-1)) + 1) <= 4 * len(keys) + 1024:  # a table of all keys is cheaper than a sort
+        present = np.zeros(span, bool)
+        present[keys] = True
+        inverse, count = (np.cumsum(present, dtype=np.int32) - 1)[keys], int(present.sum())
+    else:
+        unique, places = np.unique(keys, return_inverse=True)
+        inverse, count = places.astype(np.int32), len(unique)
+    distinct = np.empty((len(codes), count), np.int32)
+    for column, source in zip(distinct, codes, strict=True):
+        column[inverse] = source
+    return distinct, inverse

@@ -41,6 +41,11 @@ class Constants:
             return int(text)
         return self._codes.get(text, NO_CODE)
 
+    def including(self, texts: Iterable[str]) -> Constants:
+        """A dictionary that has `texts` too. Every code keeps its meaning."""
+        new = [text for text in dict.fromkeys(texts) if self.code(text) == NO_CODE]
+        return Constants(np.append(self.texts, np.array(new, object))) if new else self
+
     def text(self, code: int) -> str:
         return str(code) if code >= 0 else self.texts[-1 - code]
 

@@ -9,7 +9,7 @@ from srlc.grammar.files import read_source
 from srlc.grammar.source import Source
 from srlc.interface import Model, PathLike
 
-FORMATS = ("psl", "json", "yaml", "yml")
+FORMATS = ("psl", "rlr", "json", "yaml", "yml")
 
 
 def load(path: PathLike) -> Model:
@@ -32,6 +32,10 @@ def parse(text: str, language: str = "psl", *, name: str = "<model>") -> Model:
 
 
 def _check(source: Source, language: str, path: Path | None) -> Model:
+    if language == "rlr":
+        from srlc.rlr.model import RlrModel
+
+        return RlrModel(source, path)
     from srlc.psl.model import PslModel
 
     return PslModel.from_rules(source, path) if language == "psl" else PslModel.from_config(source, language, path)
@@ -39,7 +43,12 @@ def _check(source: Source, language: str, path: Path | None) -> Model:
 
 def _load_compiled(path: Path) -> Model:
     from srlc.archive import reading_archive
-    from srlc.psl.storage import restore
 
     with reading_archive(path) as archive:
+        if archive.header["language"] == "rlr":
+            from srlc.rlr.storage import restore as restore_rlr
+
+            return restore_rlr(archive)
+        from srlc.psl.storage import restore
+
         return restore(archive)

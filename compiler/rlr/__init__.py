@@ -1,0 +1,1 @@
+"""RLR: checking formulas, counting them, and proposing new ones."""

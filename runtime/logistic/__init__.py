@@ -1,0 +1,1 @@
+"""Penalised logistic and softmax regression over counts, with hidden features. It sees arrays only."""

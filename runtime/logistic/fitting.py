@@ -1,0 +1,138 @@
+"""Fitting under penalties whose strengths are given, or chosen by cross-validation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from srlc.runtime.field import Floats
+from srlc.runtime.logistic.design import Design, Indexes, losses
+from srlc.runtime.logistic.solver import Problem, minimise
+
+TOLERANCE, TUNING_TOLERANCE = 1e-8, 2e-2
+_STEPS_EACH_WAY = 10
+_FAR = 40  # steps to a penalty that nothing overcomes
+_WORTH_A_TRIAL = 2e-3
+_WORTH_A_STEP = 1e-4  # the share by which the held-out loss must fall
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """`l1·|σθ| + ½·l2·(σθ)²`, where σ is a parameter's scale. If `tuned`, both are a start, and move together."""
+
+    l1: float = 0.0
+    l2: float = 0.0
+    tuned: bool = False
+    on_trial: bool = False  # tuning holds its parameters at 0, unless they lower the held-out loss
+
+    def moved(self, steps: float) -> Penalty:
+        return replace(self, l1=self.l1 * 2.0**steps, l2=self.l2 * 3.0**steps)
+
+
+def usual_penalty(kind: str, labels: Floats) -> Penalty:
+    """Where tuning starts. L1 starts near the pull that a useless standardised column has by chance."""
+    chance = float(np.sqrt(len(labels) * labels.var(axis=0).mean()))
+    return Penalty(0.0 if kind == "l2" else chance, 0.0 if kind == "l1" else min(chance, 10.0), tuned=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """A design of all the examples, whose counts use no label of those that are `held` out."""
+
+    design: Design
+    held: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    design: Design
+    labels: Floats
+    groups: Mapping[str, Indexes]  # the parameters under each penalty; the rest have none
+    pooled: Sequence[Indexes] = ()  # parameters that share a scale: one indexed weight, or one hidden feature
+    intercept: int | None = None
+
+    @cached_property
+    def scales(self) -> Floats:
+        """A column's standard deviation; for a pool, the typical size of its counts, so that rare members shrink more."""
+        mean, variance = self.design.moments(np.full(len(self.labels), 1 / len(self.labels)))
+        scales = np.where(variance > 1e-14 * mean**2, np.sqrt(variance), np.abs(mean))
+        for pool in self.pooled:
+            filled = (self.design.matrix[:, pool] != 0).sum() / len(self.labels)
+            scales[pool] = np.sqrt((variance + mean**2)[pool].sum() / filled) if filled else 1
+        return np.where(scales > 0, scales, 1)[:, None]
+
+    def fit(self, penalties: Mapping[str, Penalty], start: Floats, fold: Fold | None = None) -> Floats:
+        l1, l2 = np.zeros((2, len(start), 1))
+        for name, members in self.groups.items():
+            l1[members], l2[members] = penalties[name].l1, penalties[name].l2
+        design, weights = (
+            (fold.design, np.where(fold.held, 0.0, 1.0)) if fold else (self.design, np.ones(len(self.labels)))
+        )
+        problem = Problem(design, self.labels, weights, l1 * self.scales, l2 * self.scales**2, self.intercept)
+        return minimise(problem, start, TUNING_TOLERANCE if fold else TOLERANCE)
+
+    def tune(
+        self, penalties: Mapping[str, Penalty], start: Floats, folds: Sequence[Fold], proceed: Callable[[], bool]
+    ) -> tuple[dict[str, Penalty], float, Floats]:
+        """The penalties of least held-out loss, that loss per example, and a good start for the final fit.
+
+        Each penalty in turn walks along a logarithmic grid while the loss falls, and while `proceed()`.
+        """
+        names = [name for name in self.groups if penalties[name].tuned]
+        latest: dict[int, Floats] = {}
+        known: dict[tuple[float, ...], float] = {}
+
+        def at(point: Sequence[float]) -> dict[str, Penalty]:
+            return {**penalties, **{n: penalties[n].moved(steps) for n, steps in zip(names, point, strict=True)}}
+
+        def loss(point: tuple[float, ...]) -> float:
+            if point not in known:
+                total = 0.0
+                for number, fold in enumerate(folds):
+                    # A product that has shrunk to 0 is a saddle, which a warm start would never leave.
+                    warm = start if self.design.products else latest.get(number, latest.get(number - 1, start))
+                    theta = latest[number] = self.fit(at(point), warm, fold)
+                    total += losses(fold.design.log_odds(theta), self.labels)[0][fold.held].sum()
+                known[point] = total / len(self.labels)
+            return known[point]
+
+        best: tuple[float, ...] = (0.0,) * len(names)
+        for axis in list(range(len(names))) * (2 if len(names) > 1 else 1):
+            best = _walk(loss, best, axis, proceed)
+        for axis in (axis for axis, name in enumerate(names) if penalties[name].on_trial):
+            if loss(best) > loss(without := _beside(best, axis, _FAR)) * (1 - _WORTH_A_TRIAL):
+                best = without
+        final = at([best[axis] + _vertex(known, best, axis) for axis in range(len(names))])
+        settled = {name: Penalty(penalty.l1, penalty.l2) for name, penalty in final.items()}
+        return settled, loss(best), start if self.design.products else latest[0]
+
+
+def _beside(point: tuple[float, ...], axis: int, steps: int) -> tuple[float, ...]:
+    return (*point[:axis], point[axis] + steps, *point[axis + 1 :])
+
+
+def _walk(
+    loss: Callable[[tuple[float, ...]], float], best: tuple[float, ...], axis: int, proceed: Callable[[], bool]
+) -> tuple[float, ...]:
+    for direction in (1, -1):
+        point = origin = best
+        while abs(point[axis] + direction) <= _STEPS_EACH_WAY and proceed():
+            least, point = loss(best), _beside(point, axis, direction)
+            if loss(point) < least * (1 - _WORTH_A_STEP):
+                best = point
+            elif direction > 0 or abs(loss(point) - least) > 1e-9:  # the loss is level while L1 keeps all at 0
+                break
+        if best != origin:
+            break
+    return best
+
+
+def _vertex(known: Mapping[tuple[float, ...], float], best: tuple[float, ...], axis: int) -> float:
+    """The offset of the lowest point of the parabola through the best point and its neighbours."""
+    below, middle, above = (known.get(_beside(best, axis, steps), np.nan) for steps in (-1, 0, 1))
+    bend = below - 2 * middle + above
+    return float(np.clip((below - above) / (2 * bend), -0.5, 0.5)) if bend > 0 else 0.0

@@ -1,0 +1,1 @@
+"""Relational logistic regression behind the common interface."""
