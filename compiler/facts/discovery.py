@@ -23,6 +23,8 @@ Data: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 Slot: TypeAlias = tuple[str, Role]
 
+UNREAD = "matches no predicate, and is not read"
+
 
 def is_url(data: object) -> bool:
     """Whether DATA may hold a password, and so must be neither shown nor stored."""
@@ -137,7 +139,7 @@ def find_tables(
     for name, source in unmatched.items():
         is_near = difflib.get_close_matches(predicate_key(name), matcher.by_key, n=1, cutoff=0.8)
         if name.casefold() not in ("readme", "license", "licence") and (is_near or not expects_others):
-            others.append(warning(f"{source} matches no predicate, and is not read", hint=did_you_mean(name, slots)))
+            others.append(warning(f"{source} {UNREAD}", hint=did_you_mean(name, slots)))
     for diagnostic in others:
         monitor.report(diagnostic)
     raise_errors(matcher.errors)

@@ -172,13 +172,19 @@ def without_fingerprints(text: str) -> str:
     return _FINGERPRINT.sub("", text)
 
 
+def was_fitted_on(model_text: str, predicate: str, labels: Table, constants: Constants) -> bool:
+    """Whether the model's fingerprint shows that it was fitted on some of `labels`."""
+    marks = [
+        digits for name, digits in _FINGERPRINT.findall(model_text) if predicate_key(name) == predicate_key(predicate)
+    ]
+    sample = np.array([int(word, 16) for word in re.findall(".{10}", "".join(marks))], np.uint64)
+    return bool(len(sample) and np.isin(sample, _label_hashes(labels, constants)).any())
+
+
 def refuse_training_labels(model_text: str, predicate: str, labels: Table, constants: Constants) -> None:
-    """Raise if the model's fingerprint shows that it was fitted on some of `labels`."""
-    for name, digits in _FINGERPRINT.findall(model_text):
-        sample = np.array([int(word, 16) for word in re.findall(".{10}", digits)], np.uint64)
-        if predicate_key(name) == predicate_key(predicate) and np.isin(sample, _label_hashes(labels, constants)).any():
-            hint = "score it on other labels, cross-validate with `--folds 5`, or ask for `--training-score`"
-            raise error(f"this model was fitted on these labels of `{predicate}`, which would flatter it", hint=hint)
+    if was_fitted_on(model_text, predicate, labels, constants):
+        hint = "score it on other labels, cross-validate with `--folds 5`, or ask for `--training-score`"
+        raise error(f"this model was fitted on these labels of `{predicate}`, which would flatter it", hint=hint)
 
 
 def _label_hashes(labels: Table, constants: Constants) -> NDArray[np.uint64]:

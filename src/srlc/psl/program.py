@@ -40,6 +40,7 @@ from srlc.runtime.field import Floats
 from srlc.text import text_table
 
 if TYPE_CHECKING:
+    from srlc.psl.feeding import Feed
     from srlc.runtime.admm import Solver
 
 
@@ -49,6 +50,7 @@ class PslProgram(Program):
     resources: Resources
     inputs: Inputs
     catalog: Catalog | None = None  # the data that was given in place of the model's own
+    feeds: tuple[Feed, ...] = ()  # models whose predictions are observations of this one
 
     @classmethod
     def build(cls, model: PslModel, data: Data | None, resources: Resources) -> PslProgram:
@@ -61,7 +63,14 @@ class PslProgram(Program):
         inputs = Inputs.of(data, catalog or {}, model.path) | (model.stored.inputs if model.stored else Inputs())
         for phase in model.phases if not model.stored else ():
             inputs |= Inputs.of(None, phase.catalog or {}, *{Path(text.source.name) for text in phase.texts})
-        program = cls(model, resources, inputs, catalog)
+        feeds = []
+        for declaration in declarations:
+            if declaration.kind == "model" and (data is not None or not model.stored):
+                from srlc.psl.feeding import Feed
+
+                feeds.append(Feed.read(declaration, data, resources))
+                inputs |= feeds[-1].program.inputs
+        program = cls(model, resources, inputs, catalog, tuple(feeds))
         if not model.learning:
             _ = program.ground
         return program
@@ -90,6 +99,8 @@ class PslProgram(Program):
             check_filters_are_closed(phase.rule_set, open_predicates(catalog, phase.options))
             atoms = (rule.form.atoms for rule in phase.rule_set.rules)
             facts = load_facts(phase.rule_set.predicates.values(), catalog, self.resources, atoms)
+            for feed in self.feeds:
+                facts = feed.added_to(facts)
             stored = ground(phase.rule_set, facts, phase.options, self.resources)
         for diagnostic in stored.warnings:
             self.resources.monitor.report(diagnostic)
@@ -108,7 +119,10 @@ class PslProgram(Program):
         rule_set = self.ground.rule_set
         if self.model.learns:
             rule_set = with_learned(rule_set, self.learning_ground, self._learned_first.weights)
-        written = dataclasses.replace(self.ground, rule_set=rule_set).written_weights()
+        return self._weights_of(dataclasses.replace(self.ground, rule_set=rule_set))
+
+    def _weights_of(self, ground: GroundProgram) -> Floats:
+        written = ground.written_weights()
         return np.append(written, self.model.inference.options.relaxed_weight(written.max(initial=0)))
 
     def infer(
@@ -177,7 +191,7 @@ class PslProgram(Program):
     def show(self, stage: Literal["sql", "ground"]) -> Iterator[str]:
         if stage == "sql":
             return sql_lines(self.ground, self.model.inference.options)
-        return ground_lines(self.ground, self.weights)
+        return ground_lines(self.ground, self._weights_of(self.ground))
 
     def summary(self) -> dict[str, Any]:
         sizes: Counter[int] = Counter()
