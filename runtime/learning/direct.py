@@ -68,15 +68,18 @@ def learn(problem: Problem) -> Fit:
     stages = [PredictionLoss.of(problem, smooth, smoothing, problem.known) for smoothing in smoothings]
     before = stages[0].mean(problem.start) if smooth.is_exact else math.nan
 
-    point, candidates = search.origin, []
+    point, points = search.origin, []
     for done, objective in enumerate(stages):
         problem.progress(done / (len(stages) + MAX_TRIALS * search.has_members))
         point = objective.minimise(search, point, math.inf, LEVEL_STEPS)
-        candidates.append(search.weights(point))
+        points.append(point)
     if search.has_members:
         point, shrinkage = _choose_shrinkage(stages[-1], search, point)
         if math.isfinite(shrinkage):
-            candidates.append(search.weights(stages[-1].minimise(search, point, shrinkage, FINAL_STEPS)))
+            points.append(stages[-1].minimise(search, point, shrinkage, FINAL_STEPS))
+    # A common factor leaves the MAP values alone. This one suits the starting weight that an unseen index gets.
+    is_scale_free = not problem.counts[~problem.learnable].any()
+    candidates = [search.weights(search.recentred(point) if is_scale_free else point) for point in points]
 
     if smooth.is_exact:
         fit = Fit(candidates[-1], before, stages[-1].mean(candidates[-1]), search.evaluations)

@@ -56,6 +56,11 @@ class Search:
         weights[self._learnable] *= np.exp(logarithms)
         return weights
 
+    def recentred(self, point: Floats) -> Floats:
+        """The same weights up to a common factor, with the indexed ones' levels on average where they started."""
+        levels, deviations = np.split(point, [len(self._sizes)])
+        return np.append(levels - levels[self._sizes > 1].mean(), deviations) if self.has_members else point
+
     def minimise(self, objective: Objective, point: Floats, shrinkage: float, steps: int, enough: float) -> Floats:
         """`shrinkage` is the precision of the deviations' prior. If it is infinite, they stay as they are."""
         is_level = np.arange(len(point)) < len(self._sizes)

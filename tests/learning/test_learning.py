@@ -115,9 +115,17 @@ def test_members_of_an_indexed_weight_part_ways(method):
 
 def test_members_without_a_signal_stay_near_their_level():
     data = tables() | {"In": pd.DataFrame({"x": np.arange(200), "group": np.arange(200) // 2})}
-    members = np.array(list(stored(learn(INDEXED, data), "good").values()))
-    assert members.min() > 2
-    assert np.log(members).std() < 0.3
+    fitted = learn(INDEXED, data)
+    good, noise = (np.log(list(stored(fitted, name).values())) for name in ("good", "noise"))
+    assert good.min() > noise.max() + 1
+    assert good.std() < 0.3
+
+
+def test_an_unseen_index_gets_about_the_level_of_those_seen():
+    text = "\n".join([*INDEXED.splitlines()[:2], *RULES[2:]])
+    fitted = learn(text, tables() | {"In": grouped(["a", "b"])["In"]})
+    assert stored(fitted, "good")["a",] == pytest.approx(1, rel=0.3)
+    assert max(weights_of(fitted)[2:]) < 0.2
 
 
 def test_learning_again_replaces_the_block_and_keeps_members_not_seen():

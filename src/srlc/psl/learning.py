@@ -168,7 +168,9 @@ def with_learned(rule_set: RuleSet, ground: GroundProgram, weights: Floats) -> R
             updated[own] = dataclasses.replace(weight, value=float(members[0]))
         elif len(members):
             stored = weight.learned or Values(str(weight.name), {}, span=span)
-            rows = {**stored.rows, **value_rows(ground.weight_keys[place], members, ground.facts.constants)}
+            keys = ground.weight_keys[place]
+            order = np.lexsort(np.where(keys < 0, 2**31 - keys.astype(np.int64), keys)[::-1])  # texts in the order read
+            rows = {**stored.rows, **value_rows(keys[:, order], members[order], ground.facts.constants)}
             updated[own] = dataclasses.replace(weight, learned=dataclasses.replace(stored, rows=rows))
     return dataclasses.replace(rule_set, weights=tuple(updated))
 
