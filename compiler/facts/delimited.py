@@ -202,7 +202,9 @@ class DelimitedFile(Tabular):
         is_filled = f"CASE WHEN ascii(c0) BETWEEN 33 AND 126 THEN true ELSE coalesce({', '.join(cleaned)}) NOTNULL END"
         limit = "" if layout.limit is None else f" LIMIT {layout.limit}"
         names = layout.header.padded(layout.width) if layout.header else list(map(column_name, places))
-        fields = (Field(names[place], cleaned[place], "VARCHAR", True, layout.decimal_mark) for place in places)
+        fields = (
+            Field(names[place], cleaned[place], "VARCHAR", True, f"c{place}", layout.decimal_mark) for place in places
+        )
         return Sheet(f"(FROM {table} WHERE {is_filled}{limit})", tuple(fields), layout.header is not None)
 
     def tolerant(self) -> RowSource | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -15,14 +14,16 @@ from srlc.compiler.facts.spellings import reconcile_spellings
 from srlc.compiler.facts.staging import Part, read_part
 from srlc.compiler.facts.store import DICTIONARY, Column, Constants, Facts, Table
 from srlc.compiler.facts.tables import SAMPLE_ROWS
-from srlc.compiler.facts.usage import AtomLike, Usage
+from srlc.compiler.facts.usage import Atom, Usage
 from srlc.compiler.monitor import Resources
 from srlc.compiler.sql import Connection, connect, literal
 from srlc.grammar.diagnostics import Diagnostic, InputError, raise_errors, warning
 
+_TOTALS = f"SELECT code FROM {DICTIONARY} WHERE rtrim(lower(text), 's:') IN ('total', 'grand total')"
+
 
 def load_facts(
-    predicates: Iterable[Predicate], catalog: Catalog, resources: Resources, rules: Iterable[Iterable[AtomLike]] = ()
+    predicates: Iterable[Predicate], catalog: Catalog, resources: Resources, rules: Iterable[Iterable[Atom]] = ()
 ) -> Facts:
     """Read every table of `catalog`, and raise the first fault of each.
 
@@ -43,10 +44,11 @@ def load_facts(
             parts = _settle_first_rows(db, parts, usage, found)
         constants = Constants(db.execute(f"SELECT text FROM {DICTIONARY} ORDER BY code DESC").fetchnumpy()["text"])
         found += reconcile_spellings(db, parts, usage, constants)
+        totals = [code for (code,) in db.execute(_TOTALS).fetchall()]
     by_slot: dict[tuple[str, Role], list[Part]] = {(key, role): [] for key in by_key for role in Role}
     for part in parts:
         by_slot[part.predicate.key, part.role].append(part)
-        found += [*part.cells.remarks, *_stray_rows(part, constants)]
+        found += [*part.cells.remarks, *_stray_rows(part, constants, totals)]
     for key in by_key:
         listed, truth = by_slot[key, Role.OBSERVED] + by_slot[key, Role.TARGETS], by_slot[key, Role.TRUTH]
         found += [*_reordered(listed + truth), *_repeats(listed, constants), *_repeats(truth, constants)]
@@ -101,7 +103,7 @@ def _familiar(part: Part, parts: Sequence[Part]) -> bool:
     return bool(sample.size and elsewhere.any(axis=0).all())
 
 
-def _stray_rows(part: Part, constants: Constants) -> Iterator[Diagnostic]:
+def _stray_rows(part: Part, constants: Constants, totals: list[int]) -> Iterator[Diagnostic]:
     """Rows that were read as facts, as their format demands, but are probably none."""
     if len(part.table) < 2:
         return
@@ -110,11 +112,11 @@ def _stray_rows(part: Part, constants: Constants) -> Iterator[Diagnostic]:
         if is_second_header(first, others):
             hint = "this format has no header row; `.tsv` and `.csv` may have one"
             yield warning("this row looks like a header, but is read as a fact", part.locate(0), hint)
-    last = len(part.table) - 1
-    if not part.source.verbatim and re.fullmatch(
-        r"(?i)(grand )?totals?:?", constants.text(part.table.arguments[0, last])
-    ):
-        yield warning("this row looks like a total, but is read as a fact", part.locate(last), "remove it if it is one")
+    if totals and not part.source.verbatim:
+        rows = np.flatnonzero(np.isin(part.table.arguments[0], totals))
+        if len(rows) == 1 and (part.source.declared or rows[0] == len(part.table) - 1):
+            hint = "remove it if it is one"
+            yield warning("this row looks like a total, but is read as a fact", part.locate(int(rows[0])), hint)
 
 
 def _reordered(parts: Sequence[Part]) -> Iterator[Diagnostic]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import duckdb
 from srlc.compiler.facts.schema import Predicate
 from srlc.compiler.facts.sources import Cells, Field, RowSource, column_name, reading, wrong_width
 from srlc.compiler.facts.tables import cells_of, sheet_of
-from srlc.compiler.facts.values import number_sql
+from srlc.compiler.facts.values import gap_sql, number_sql
 from srlc.compiler.sql import Connection, connect, identifier, reason
 from srlc.grammar.declarations import DataDeclaration
 from srlc.grammar.diagnostics import InputError, error
@@ -70,31 +70,46 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
             yield from _nodes(child)
 
 
-def copy_table(db: Connection, source: RowSource, name: str, mentioned: Sequence[str] = ()) -> None:
-    """Make `name` a table of the source's rows. A column of text becomes numbers if none of it is like `007`."""
+def copy_table(db: Connection, source: RowSource, name: str, mentioned: Sequence[str] = ()) -> dict[str, str]:
+    """Make `name` a table of the source's rows. A column of text becomes numbers if all of it is plain numbers or gaps.
+
+    Returns, for each column that holds numbers but stays text, a cell that is the reason.
+    """
+    table = identifier("#" + name)
 
     def copy(source: RowSource) -> tuple[Field, ...]:
         sheet = source.sheet(db)
         cells = ", ".join(f"{field.sql} AS f{place}" for place, field in enumerate(sheet.fields))
-        db.execute(f"CREATE OR REPLACE TABLE {identifier('#' + name)} AS SELECT {cells} FROM {sheet.table}")
+        db.execute(f"CREATE OR REPLACE TABLE {table} AS SELECT {cells} FROM {sheet.table}")
         return sheet.fields
 
-    fields, table = reading(source.laid_out(None, mentioned), copy), identifier("#" + name)
-    columns = []
-    for place, field in enumerate(fields):
-        cell = _typed(db, table, f"f{place}", field) if field.untyped else f"f{place}"
-        columns.append(f"{cell} AS {identifier(field.name or column_name(place))}")
+    columns, reasons = [], {}
+    for place, field in enumerate(reading(source.laid_out(None, mentioned), copy)):
+        heading, cell = field.name or column_name(place), f"f{place}"
+        if field.untyped:
+            cell, reasons[heading] = _typed(db, table, replace(field, sql=cell))
+        columns.append(f"{cell} AS {identifier(heading)}")
     db.execute(f"CREATE VIEW {identifier(name)} AS SELECT {', '.join(columns)} FROM {table}")
+    return {heading: cell for heading, cell in reasons.items() if cell}
 
 
-def _typed(db: Connection, table: str, cell: str, field: Field) -> str:
-    def holds(test: str) -> bool:
-        return not db.execute(f"FROM {table} WHERE {cell} <> '' AND ({test}) IS NOT true LIMIT 1").fetchall()
+def _typed(db: Connection, table: str, field: Field) -> tuple[str, str]:
+    """SQL for the column, and any cell that keeps it from being numbers."""
+    cell = field.sql
 
-    if holds(f"try_cast({cell} AS BIGINT)::VARCHAR = {cell}"):
-        return f"try_cast({cell} AS BIGINT)"
+    def first(test: str) -> str:
+        return "".join(db.execute(f"SELECT {cell} FROM {table} WHERE {test} LIMIT 1").fetchone() or ())
+
+    def exception(test: str) -> str:
+        return first(f"CASE WHEN {test} THEN false ELSE NOT {gap_sql(field, True)} END")
+
+    if not first(f"regexp_matches({cell}, '^-?[.0-9]')"):
+        return cell, ""
+    if not exception(f"try_cast({cell} AS BIGINT)::VARCHAR = {cell}"):
+        return f"try_cast({cell} AS BIGINT)", ""
     number, pattern = number_sql(field, cell), r"-?((0|[1-9][0-9]{0,14})([.,][0-9]+)?|\.[0-9]+)([eE][+-][0-9]+)?"
-    return number if holds(f"regexp_full_match({cell}, '{pattern}') AND {number} NOTNULL") else cell
+    reason = exception(f"regexp_full_match({cell}, '{pattern}') AND {number} NOTNULL")
+    return cell if reason else f"nullif({number}, 'nan')", reason
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,8 +128,9 @@ class QueryResult(RowSource):
         threads, memory = db.execute("SELECT current_setting('threads'), current_setting('memory_limit')").fetchall()[0]
         with connect(threads) as sealed:
             sealed.execute("SET memory_limit = ?", [memory])
+            reasons: dict[str, str] = {}
             for name, origin in self.origins.items():
-                copy_table(sealed, origin, name, self.query.columns)
+                reasons |= copy_table(sealed, origin, name, self.query.columns)
             sealed.execute('DETACH DATABASE IF EXISTS "#data"')
             sealed.execute("SET autoload_known_extensions = false; SET enable_external_access = false")
             sealed.execute("SET lock_configuration = true")
@@ -123,7 +139,7 @@ class QueryResult(RowSource):
                 # Without an order, rows would come as the threads deliver them.
                 db.register("#source", (rows if self.query.ordered else rows.order("ALL")).to_arrow_table())
             except duckdb.Error as failure:
-                raise self.unreadable(failure) from None
+                raise self._failed(failure, reasons) from None
         sheet = sheet_of(db, '"#source"')
         if len(sheet.fields) not in (predicate.arity, predicate.arity + 1):
             raise wrong_width(len(sheet.fields), predicate, self.declaration.span)
@@ -135,7 +151,14 @@ class QueryResult(RowSource):
     def files(self) -> list[Path]:
         return [path for origin in self.origins.values() for path in origin.files()]
 
-    def unreadable(self, failure: duckdb.Error) -> InputError:
-        candidate = re.search(r'Candidate bindings:[ :]*"([^"]*)"', str(failure))
-        hint = f"did you mean `{candidate[1]}`?" if candidate else "queries are in DuckDB's SQL, whatever DATA is"
+    def _failed(self, failure: duckdb.Error, reasons: Mapping[str, str]) -> InputError:
+        hint = "queries are in DuckDB's SQL, whatever DATA is"
+        mentioned = {name.casefold() for name in self.query.columns}
+        texts = [
+            f"`{name}` is text as it holds `{cell}`" for name, cell in reasons.items() if name.casefold() in mentioned
+        ]
+        if candidate := re.search(r'Candidate bindings:[ :]*"([^"]*)"', str(failure)):
+            hint = f"did you mean `{candidate[1]}`?"
+        elif texts and "VARCHAR" in str(failure):
+            hint = f"{'; '.join(texts)}; correct that, or use `try_cast`"
         return error(f"this query fails: {reason(failure)}", self.declaration.span, hint)

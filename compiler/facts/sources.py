@@ -36,6 +36,7 @@ class Cells:
     value: str  # text or a number
     types: tuple[str, ...] = ()  # the arguments' SQL types; text if left out
     names: tuple[str, ...] = ()  # the arguments' headings, if there are any
+    uncleaned: tuple[str, ...] = ()  # cheaper SQL for the arguments, which is right wherever it gives plain digits
     written_value: str | None = None  # the cell that `value` interprets
     gap: str | None = None  # for some columns of a wider table: true where a row states no fact
     first_row: FirstRow | None = None  # held back until it is known whether it is a header
@@ -50,6 +51,7 @@ class Field:
     sql: str
     type: str = "VARCHAR"
     untyped: bool = False  # text that may stand for numbers
+    uncleaned: str | None = None  # cheaper SQL, which is right wherever it gives a number
     decimal_mark: str = ""  # "," if a comma is surely the decimal mark; ",." if points surely group digits, too
 
 
@@ -184,11 +186,12 @@ class TextFile(RowSource):
         """For files that stripping would not change. Any other makes the query fail, and is read by line."""
         irregular = "error('irregular line')"
         cells = [f"c{place}" for place in range(width)]
+        uncleaned = tuple(cells[:arity])
         cells[0] = f"CASE WHEN ascii(c0) > 32 THEN c0 ELSE {irregular} END"
         if width == arity:
             cells[-1] = f"CASE WHEN NOT suffix({cells[-1]}, ' ') THEN {cells[-1]} ELSE {irregular} END"
         table = scan_text(self.path, width, f"delim = '\t', {_UNQUOTED}")
-        return Cells(table, tuple(cells[:arity]), cells[-1] if width > arity else "1")
+        return Cells(table, tuple(cells[:arity]), cells[-1] if width > arity else "1", uncleaned=uncleaned)
 
     def sheet(self, db: Connection) -> Sheet:
         width = self._width(1)

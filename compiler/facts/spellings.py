@@ -1,4 +1,4 @@
-"""Constants that are spelled almost alike in tables that the rules join: `7.0` and `7`, `007` and `7`, `Ann` and `ann`.
+"""Constants spelled almost alike in columns that the rules join: `7.0` and `7`, `007` and `7`, `Ann` and `ann`.
 
 Two spellings of one Unicode text, and a whole column of IDs written as floats, are made to join. The rest stay apart,
 and are reported.
@@ -13,12 +13,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from srlc.compiler.facts.rows import find_rows
+from srlc.compiler.facts.rows import find_rows, first_repeat
 from srlc.compiler.facts.staging import Part
 from srlc.compiler.facts.store import DICTIONARY, Codes, Constants
 from srlc.compiler.facts.usage import Argument, Usage
 from srlc.compiler.sql import Connection
 from srlc.grammar.diagnostics import Diagnostic
+from srlc.grammar.source import Span
 from srlc.grammar.syntax import quote
 
 _FLOATS = rf"""
@@ -58,7 +59,7 @@ class _Column:
     def argument(self) -> Argument:
         return self.part.predicate.key, self.place
 
-    def locate(self, code: int) -> object:
+    def locate(self, code: int) -> Span | str:
         return self.part.locate(int(np.argmax(self.codes == code)))
 
 
@@ -97,23 +98,40 @@ def reconcile_spellings(db: Connection, parts: Sequence[Part], usage: Usage, con
 def _mismatches(columns: Sequence[_Column], twins: _Twins, usage: Usage, constants: Constants) -> Iterator[Diagnostic]:
     held = {column: np.unique(column.codes[np.isin(column.codes, twins.codes)]) for column in columns}
     reported: set[int] = set()
-    for one, other in itertools.combinations([column for column in columns if held[column].size], 2):
-        if not usage.meet(one.argument, other.argument):
+    for one, other in itertools.combinations_with_replacement([column for column in columns if held[column].size], 2):
+        if (
+            one is other
+        ):  # numbers may differ by their zeros on purpose, as may all of the reference's constants by case
+            ours = held[one][twins.of(held[one]) < 0]
+            ours, theirs = np.split(ours[_repeated_pair(twins.of(ours))], 2)
+            if (
+                ours.size
+                and one.part.source.verbatim
+                and len({constants.text(c).lower() for c in (*ours, *theirs)}) < 2
+            ):
+                continue
+        elif usage.meet(one.argument, other.argument):
+            ours, theirs = np.setdiff1d(held[one], held[other]), np.setdiff1d(held[other], held[one])
+        else:
             continue
-        ours, theirs = np.setdiff1d(held[one], held[other]), np.setdiff1d(held[other], held[one])
         shared, here, there = np.intersect1d(twins.of(ours), twins.of(theirs), return_indices=True)
-        if not shared.size or shared[0] in reported:
-            continue
-        reported.add(shared[0])
-        codes = int(ours[here[0]]), int(theirs[there[0]])
-        texts = [constants.text(code) for code in codes]
-        is_float = any(re.fullmatch(r"[0-9]+\.0*", text) for text in texts)
-        is_fatal = any(column.part.holds_numbers(column.place) for column in (one, other)) or (
-            is_float and not (one.part.source.verbatim and other.part.source.verbatim)
-        )
-        hint = f"{quote(texts[1])} is at {other.locate(codes[1])}; if they are one thing, spell them alike"
-        if shared[0] >= 0:
-            hint += "; in pandas, `dtype=str` keeps IDs as they are written"
-        message = f"{quote(texts[0])} and {quote(texts[1])} are different constants, so they do not join"
-        where = one.part.locate(int(np.argmax(one.codes == codes[0])))
-        yield Diagnostic(message, where, hint, "error" if is_fatal else "warning")
+        if shared.size and shared[0] not in reported:
+            reported.add(shared[0])
+            yield _mismatch(one, int(ours[here[0]]), other, int(theirs[there[0]]), constants)
+
+
+def _repeated_pair(codes: Codes) -> list[int]:
+    return list(first_repeat(codes[None]) or ())
+
+
+def _mismatch(one: _Column, ours: int, other: _Column, theirs: int, constants: Constants) -> Diagnostic:
+    """An error if a number's type may have changed its spelling, since then the user never wrote it so."""
+    texts, columns = (constants.text(ours), constants.text(theirs)), (one, other)
+    was_typed = any(column.part.holds_numbers(column.place) for column in columns)
+    was_float = any(re.fullmatch(r"[0-9]+\.0*", text) for text in texts)
+    is_fatal = was_typed or (was_float and not all(column.part.source.verbatim for column in columns))
+    hint = f"{quote(texts[1])} is at {other.locate(theirs)}; if they are one thing, spell them alike"
+    if is_fatal:
+        hint += "; in pandas, `dtype=str` keeps IDs as they are written"
+    message = f"{quote(texts[0])} and {quote(texts[1])} are different constants, so they do not join"
+    return Diagnostic(message, one.locate(ours), hint, "error" if is_fatal else "warning")

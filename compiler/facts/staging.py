@@ -11,7 +11,7 @@ from srlc.compiler.facts.rows import Places, row_keys
 from srlc.compiler.facts.schema import ArgumentType, Predicate, Role
 from srlc.compiler.facts.sources import Cells, RowSource, reading
 from srlc.compiler.facts.store import DICTIONARY, Column, Table, default_columns
-from srlc.compiler.facts.values import may_be_grouped
+from srlc.compiler.facts.values import is_gap, is_number, may_be_grouped
 from srlc.compiler.sql import Connection
 from srlc.grammar.diagnostics import InputError, error
 from srlc.grammar.source import Span
@@ -92,34 +92,39 @@ def _is_float(sql_type: str) -> bool:
 
 
 def _staging_query(cells: Cells, types: Sequence[str], predicate: Predicate) -> str:
-    """For each argument, its code if it is its own code, and otherwise its canonical text."""
-    raw = [f"{cell} AS cell{place}" for place, cell in enumerate(cells.arguments)]
-    raw.append(f"coalesce(try_cast({cells.value} AS DOUBLE), 'nan') AS value")
-    numbers, texts, staged = [], [], ["value"]
-    if cells.gap:
-        raw.append(f"{cells.gap} AS gap")
-        staged.append("gap")
+    """For each argument, its code if it is its own code, and otherwise its canonical text.
+
+    Most IDs are plain numbers, so all other work is behind a test for that. Each step is a subquery, to run once.
+    """
+    parsed, numbers, texts, staged = [], [], [], []
     for place, (given, declared) in enumerate(zip(types, predicate.types, strict=True)):
-        cell, number, text = f"cell{place}", f"number{place}", f"text{place}"
-        numbers.append(f"{_own_code(cell, given, declared)} AS {number}")
+        cell, quick = f"({cells.arguments[place]})", f"({(cells.uncleaned or cells.arguments)[place]})"
+        guess, number, text = (f'"#{name}{place}"' for name in ("guess", "number", "text"))
+        is_text = given == "VARCHAR"
+        may_be_plain = declared.sql != "DOUBLE" and (is_text or _is_integer(given))
+        parsed.append(f"{_parsed(quick, is_text) if may_be_plain else 'NULL::INTEGER'} AS {guess}")
+        numbers.append(f"{_if_spelled(guess, quick) if is_text else guess} AS {number}")
         texts.append(f"CASE WHEN {number} IS NULL THEN {_canonical_text(cell, given, declared)} END AS {text}")
-        respelled = "NULL" if given == declared.sql == "VARCHAR" else _own_code(text, "VARCHAR", ArgumentType.STRING)
         other = f"CASE WHEN {text} IS NULL THEN {_UNREADABLE} ELSE {_TEXT} END"
-        staged += [text, f"coalesce({number}, {respelled}, {other}) AS code{place}"]
-    query = f"SELECT {', '.join(raw)} FROM {cells.table}"
-    for added in (numbers, texts):
-        query = f"SELECT *, {', '.join(added)} FROM ({query})"
-    return f"SELECT {', '.join(staged)} FROM ({query})"
+        staged.append(f"coalesce({number}, {_if_spelled(_parsed(text, True), text)}, {other}) AS code{place}")
+        staged.append(f"{text} AS text{place}")
+    staged.append(f"coalesce(try_cast({cells.value} AS DOUBLE), 'nan') AS value")
+    if cells.gap:
+        staged.append(f"{cells.gap} AS gap")
+    table = cells.table
+    for added in (parsed, numbers, texts):
+        table = f"(SELECT *, {', '.join(added)} FROM {table})"
+    return f"SELECT {', '.join(staged)} FROM {table}"
 
 
-def _own_code(cell: str, given: str, declared: ArgumentType) -> str:
-    """SQL for a plainly spelled whole number below 2³¹, and NULL for anything else."""
-    if declared.sql == "DOUBLE" or not (_is_integer(given) or given == "VARCHAR"):
-        return "NULL::INTEGER"
-    number = f"try_cast({cell} AS INTEGER)"
-    if _is_integer(given):
-        return f"CASE WHEN {cell} >= 0 THEN {number} END"
-    return f"CASE WHEN ascii({cell}) BETWEEN 48 AND 57 AND {number}::VARCHAR = {cell} THEN {number} END"
+def _parsed(cell: str, is_text: bool) -> str:
+    """A cast that fails is slow, so text must start with a digit."""
+    test = f"ascii({cell}) BETWEEN 48 AND 57" if is_text else f"{cell} >= 0"
+    return f"CASE WHEN {test} THEN try_cast({cell} AS INTEGER) END"
+
+
+def _if_spelled(number: str, text: str) -> str:
+    return f"CASE WHEN ({number})::VARCHAR = {text} THEN {number} END"
 
 
 def _canonical_text(cell: str, given: str, declared: ArgumentType) -> str:
@@ -169,4 +174,7 @@ def _bad_row(
         return error(f"the value `{value}` could be a fraction or thousands", where, hint)
     wanted = "a finite number" if predicate.real else "a number from 0 to 1"
     hint = f"`{predicate.name}` takes {predicate.arity} column(s) of arguments, so the last column is its value"
-    return error(f"the value `{value}` is not {wanted}", where, header if value.isalpha() and header else hint)
+    if not (source.verbatim or source.declared or is_number(value) or is_gap(value)):
+        hint += f"; to leave a column out, declare `data {predicate.name} = TABLE(COLUMN, ...)`"
+    is_word = value.isalpha() and not is_gap(value)
+    return error(f"the value `{value}` is not {wanted}", where, header if is_word and header else hint)

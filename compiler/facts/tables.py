@@ -50,6 +50,7 @@ def cells_of(sheet: Sheet, fields: Sequence[Field], predicate: Predicate, where:
         value_sql(value) if value else "1",
         tuple(field.type for field in arguments),
         tuple(field.name for field in arguments) if sheet.headed else (),
+        uncleaned=tuple(field.uncleaned or field.sql for field in arguments),
         written_value=value.sql if value else None,
     )
 

@@ -4,20 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 from srlc.compiler.facts.schema import predicate_key
 from srlc.grammar.syntax import Constant
 
 Argument: TypeAlias = tuple[str, int]  # a predicate's key, and a place
-
-
-class AtomLike(Protocol):
-    @property
-    def predicate(self) -> str: ...
-
-    @property
-    def arguments(self) -> Sequence[object]: ...
+Atom: TypeAlias = tuple[str, Sequence[object]]  # a predicate's name, and terms; a bare text is a variable
 
 
 @dataclass(frozen=True)
@@ -27,17 +20,19 @@ class Usage:
     constants: frozenset[str]
 
     @classmethod
-    def of(cls, rules: Iterable[Iterable[AtomLike]]) -> Usage:
+    def of(cls, rules: Iterable[Iterable[Atom]]) -> Usage:
         joins: set[tuple[Argument, Argument]] = set()
         variables, constants = set(), set()
         for atoms in rules:
             places: dict[str, set[Argument]] = {}
-            for atom in atoms:
-                for place, term in enumerate(atom.arguments):
+            for predicate, terms in atoms:
+                for place, term in enumerate(terms):
                     if isinstance(term, Constant):
                         constants.add(term.text)
                     else:
-                        places.setdefault(getattr(term, "name", ""), set()).add((predicate_key(atom.predicate), place))
+                        places.setdefault(getattr(term, "name", str(term)), set()).add(
+                            (predicate_key(predicate), place)
+                        )
             variables |= set(places)
             joins.update((one, other) for same in places.values() for one in same for other in same)
         return cls(frozenset(joins), frozenset(variables), frozenset(constants))

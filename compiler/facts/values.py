@@ -47,7 +47,8 @@ def value_sql(field: Field) -> str:
     words = " ".join(f"WHEN '{word}' THEN {value}" for word, value in _WORDS.items())
     without_sign = f"rtrim({text}, '% ')"
     percent = f"CASE WHEN suffix({text}, '%') THEN {number_sql(field, without_sign)} / 100 END"
-    return f"coalesce({number_sql(field, text)}, CASE lower(trim({text})) {words} END, {percent})"
+    quick = f"try_cast({field.uncleaned} AS DOUBLE), " if field.uncleaned and field.decimal_mark != ",." else ""
+    return f"coalesce({quick}{number_sql(field, text)}, CASE lower(trim({text})) {words} END, {percent})"
 
 
 def gap_sql(field: Field, is_value_field: bool) -> str:

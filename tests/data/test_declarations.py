@@ -13,6 +13,8 @@ import pytest
 from data_support import load, refusal, write_bytes
 from support import compile_model, run_srlc
 
+import srlc
+
 SERVER = os.environ.get("SRLC_TEST_POSTGRES")
 needs_server = pytest.mark.skipif(not SERVER, reason="run the tests under .ci/postgres")
 SCRIPT = """
@@ -134,11 +136,31 @@ def test_a_query_reads_and_writes_no_other_file(tmp_path, monkeypatch, query):
 
 def test_a_query_may_replace_the_table_that_it_reads(tmp_path):
     write_bytes(tmp_path, {"likes.csv": "Export\n\nwer;note\na;4,5\nb;2\n", "seen.txt": "a\t3\nb\t12\n"})
-    declarations = 'data Likes = sql "SELECT wer, note / 5 FROM likes"\ndata Seen = sql "SELECT column1 FROM seen WHERE column2 > 9"'
+    declarations = """data Likes = sql "SELECT wer, note / 5 FROM likes"
+        data Seen = sql 'SELECT column1 FROM seen WHERE column2 > 9'"""
     assert load(tmp_path, "Likes/1 Seen/1", declarations) == (
         {"LIKES": [("a", 0.9), ("b", 0.4)], "SEEN": [("b", 1)]},
         "",
     )
+
+
+def test_a_query_takes_gaps_for_nulls_and_names_a_cell_that_is_no_number(tmp_path):
+    query, rows = 'data Old = sql "SELECT id FROM users WHERE age > 30"', "id,age\na,n/a\nb,31.5\nc,NaN\n"
+    assert load(write_bytes(tmp_path, {"users.csv": rows}), "Old/1", query) == ({"OLD": [("b", 1)]}, "")
+    assert "like a total" in load(write_bytes(tmp_path, {"users.csv": rows + "Total,31.5"}), "Old/1", query)[1]
+    assert "`about 40`" in refusal(load, write_bytes(tmp_path, {"users.csv": rows + "d,about 40"}), "Old/1", query)
+
+
+def test_an_rlr_model_learns_from_a_wide_table(tmp_path):
+    rows = "".join(f"u{n},{'yes' if n % 2 else 'no'},{'cook' if n % 2 else 'vet'}\n" for n in range(20))
+    write_bytes(tmp_path, {"users.csv": f"id,smokes,job\n{rows}new,,cook\n"})
+    model = """data smokes = users(id, smokes)
+        data cook = sql "SELECT id FROM users WHERE job = 'cook'"
+        target smokes(u)
+        true: w0
+        cook(u): w1"""
+    ((name, probability),) = srlc.parse(model, "rlr").compile(tmp_path).learn().compile(tmp_path).infer().rows("smokes")
+    assert name == "new" and probability > 0.8
 
 
 def test_one_wide_file_can_be_all_the_data(tmp_path):
@@ -212,7 +234,8 @@ def test_postgres_is_read_only_even_through_a_view():
 @needs_server
 def test_postgres_types_arrive_as_they_print():
     key = str(uuid.UUID(int=1))
-    script = f"""CREATE TYPE mood AS ENUM ('glad'); CREATE TABLE p (a UUID, b mood, c CHAR(4), d NUMERIC, e DATE, v BOOL);
+    script = f"""CREATE TYPE mood AS ENUM ('glad');
+        CREATE TABLE p (a UUID, b mood, c CHAR(4), d NUMERIC, e DATE, v BOOL);
         INSERT INTO p VALUES ('{key}', 'glad', 'ab', 12345678901234567890.00, '2020-01-02', true)"""
     with postgres_schema(script) as url:
         assert load(url, "P/5")[0] == {"P": [(key, "glad", "ab", "12345678901234567890", "2020-01-02", 1)]}

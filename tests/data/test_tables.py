@@ -87,7 +87,15 @@ def test_an_id_that_cannot_join_a_number_is_an_error(texts):
 def test_lookalikes_stay_apart_with_a_warning(one, other):
     values, warnings = solve(COPY, {"A": [one], "T_targets": [other]})
     assert values == pytest.approx({f"T({other})": 0}, abs=1e-3) and "do not join" in warnings
-    assert "do not join" not in solve(COPY, {"A": [one, other], "T_targets": [one, other]})[1]
+
+
+@pytest.mark.parametrize(
+    ("table", "warns"),
+    [(pd.Series(["up", "Up"]), True), (["up", " up"], True), (["up", "Up"], False), (pd.Series(["7", "007"]), False)],
+)
+def test_lookalikes_in_one_column(table, warns):
+    tables, warnings = load({"P": table}, "P/1")
+    assert len(tables["P"]) == 2 and ("do not join" in warnings) == warns
 
 
 def test_accents_join_however_they_are_stored(tmp_path):

@@ -97,7 +97,7 @@ class PslProgram(Program):
         if stored is None or given is not None:
             catalog = (phase.catalog or {}) if given is None else given
             check_filters_are_closed(phase.rule_set, open_predicates(catalog, phase.options))
-            atoms = (rule.form.atoms for rule in phase.rule_set.rules)
+            atoms = ([(atom.predicate, atom.arguments) for atom in rule.form.atoms] for rule in phase.rule_set.rules)
             facts = load_facts(phase.rule_set.predicates.values(), catalog, self.resources, atoms)
             for feed in self.feeds:
                 facts = feed.added_to(facts)
