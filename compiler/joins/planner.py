@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,8 @@ from srlc.grammar.syntax import Constant
 SAMPLE_SIZE = 1024
 STARTS_TRIED = 6
 SHARE_ROWS = 500_000
+WASTEFUL = 30  # a plan is worth dividing if it makes this many rows for each that it reads or returns
+DIVISIONS = 3  # one within another
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _ROW_BITS = np.uint64(0xFFFFFFFF)
 
@@ -30,6 +32,11 @@ _ROW_BITS = np.uint64(0xFFFFFFFF)
 class Step:
     scan: Scan
     rows: float  # estimated bindings after this join
+    part: Relation | None = None  # if only some of the atom's rows take part
+
+    @property
+    def relation(self) -> Relation:
+        return self.scan.relation if self.part is None else self.part
 
 
 @dataclass(frozen=True)
@@ -52,8 +59,9 @@ class JoinPlan:
         """Ranges of the first atom's rows that divide the work, each worth more than the hash tables it rebuilds."""
         if not self.steps:
             return [slice(None)]
-        first, *others = (*(step.scan for step in self.steps), *self.query.optional, *self.query.absent)
-        rebuilt = sum(len(scan.relation) for scan in others)
+        first, *others = self.steps
+        rebuilt = sum(len(step.relation) for step in others)
+        rebuilt += sum(len(scan.relation) for scan in (*self.query.optional, *self.query.absent))
         count = max(1, min(int(self.cost / max(SHARE_ROWS, rebuilt)), len(first.relation)))
         bounds = [len(first.relation) * share // count for share in range(count + 1)]
         return [slice(*pair) for pair in itertools.pairwise(bounds)] if count > 1 else [slice(None)]
@@ -86,6 +94,46 @@ class Planner:
             plan = self._greedy(query, start, best.cost if best.steps else np.inf)
             best = plan or best
         return best
+
+    def divide(self, plan: JoinPlan, depth: int = DIVISIONS) -> list[JoinPlan]:
+        """Plans that together have the answers of `plan`, each once.
+
+        Around hubs no one order is good: some rows of an atom have few matches on one side, and the rest on another.
+        So each row goes with the neighbouring atom that it matches least, and each such part gets its own order.
+        For a triangle this is worst-case optimal (Ngo, Porat, Ré and Rudra). Rows with no match are dropped.
+        """
+        read = sum(len(step.relation) for step in plan.steps)
+        if not depth or plan.cost < WASTEFUL * (read + plan.rows):
+            return [plan]
+        scans = {replace(step.scan, relation=step.relation): step.scan for step in plan.steps}
+        best, least = None, plan.cost / 2
+        for pivot in scans:
+            if len(parts := self._parts(pivot, [scan for scan in scans if scan is not pivot])) > 1:
+                plans = [self._plan_part(plan.query, scans, pivot, part) for part in parts if len(part)]
+                if (cost := sum(part.cost for part in plans)) < least:
+                    best, least = plans, cost
+                if least < WASTEFUL * (read + plan.rows) / 4:
+                    break
+        return [plan] if best is None else [piece for part in best for piece in self.divide(part, depth - 1)]
+
+    def _parts(self, pivot: Scan, others: list[Scan]) -> list[Relation]:
+        """For each atom that could extend the pivot, the pivot's rows that it would extend least."""
+        known = pivot.variables.keys()
+        neighbours = [scan for scan in others if scan.variables.keys() & known and scan.variables.keys() - known]
+        if len(neighbours) < 2:
+            return []
+        bindings = {name: pivot.relation.arguments[place] for name, place in pivot.variables.items()}
+        rows = _Sample(bindings, len(pivot.relation), len(pivot.relation))
+        counts = np.array([self._matches(scan, rows)[2] for scan in neighbours])  # collisions never lower a count
+        choices = np.where(counts.all(axis=0), counts.argmin(axis=0), -1)
+        return [pivot.relation.take(np.flatnonzero(choices == place)) for place in range(len(neighbours))]
+
+    def _plan_part(self, query: Query, originals: Mapping[Scan, Scan], pivot: Scan, part: Relation) -> JoinPlan:
+        start = replace(pivot, relation=part)
+        scans = {start if scan is pivot else scan: original for scan, original in originals.items()}
+        plan = self._greedy(Query(tuple(scans)), start, np.inf)
+        assert plan is not None
+        return JoinPlan(query, tuple(Step(scans[step.scan], step.rows, step.relation) for step in plan.steps))
 
     def _greedy(self, query: Query, start: Scan, budget: float) -> JoinPlan | None:
         random = np.random.default_rng(0)

@@ -34,10 +34,10 @@ class Join:
         self.variables: dict[str, str] = {}  # each variable's column
 
         self._from, rows = "(SELECT 1)", 1.0
-        portion = (share.stop - share.start) / len(plan.steps[0].scan.relation) if share.stop else 1.0
+        portion = (share.stop - share.start) / len(plan.steps[0].relation) if share.stop else 1.0
         for step in plan.steps:
             first = not self._aliases
-            relation = step.scan.relation
+            relation = step.relation
             table, matches = self._scan(step.scan, relation.take(share) if first and share.stop else relation)
             on = " AND ".join(matches) or "true"
             if first:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -101,18 +101,25 @@ class Harvest:
     findings: list[Finding] = field(default_factory=list)
 
 
+class Share(NamedTuple):
+    """A piece of a grounder's work that depends on no other."""
+
+    plan: JoinPlan
+    rows: slice  # of the plan's first atom
+
+
 class Grounder(Protocol):
     """Grounds the rules that share one join."""
 
     numbers: tuple[int, ...]
     plan: JoinPlan
+    parts: list[JoinPlan]  # what is run: `plan`, or the plans that it divides into
 
     def statement(self) -> Statement: ...
 
-    def shares(self) -> list[slice]:
-        """Pieces of the work that depend on no other."""
+    def shares(self) -> list[Share]: ...
 
-    def run(self, engine: Engine, share: slice) -> Harvest: ...
+    def run(self, engine: Engine, share: Share) -> Harvest: ...
 
     def potentials_per_row(self, engine: Engine) -> float:
         """An estimate, for each row of the plan."""

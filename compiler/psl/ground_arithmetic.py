@@ -26,6 +26,7 @@ from srlc.compiler.psl.ground import (
     Finding,
     Groundings,
     Harvest,
+    Share,
     broken_by_observations,
     ground_text,
     soft_kind,
@@ -64,6 +65,7 @@ class LinearGrounder:
         self.memory = memory
         self.constants = atoms.facts.constants
         self.plan = planner.plan(linear_query(form, atoms))
+        self.parts = [self.plan]
         self.scans = dict(zip(form.atoms, self.plan.query.required, strict=True))
         self.plain = [atom for atom in form.atoms if not summed_names(atom)]
 
@@ -73,13 +75,13 @@ class LinearGrounder:
         columns += [f"{join.column(self.scans[atom], 'atom')} AS atom{place}" for place, atom in enumerate(self.plain)]
         return join.select(columns or ["1 AS found"])
 
-    def shares(self) -> list[slice]:
-        return [slice(None)]
+    def shares(self) -> list[Share]:
+        return [Share(self.plan, slice(None))]
 
     def potentials_per_row(self, engine: Engine) -> float:
         return 2 if self.form.equality and self.rule.weight is not None else 1
 
-    def run(self, engine: Engine, share: slice) -> Harvest:
+    def run(self, engine: Engine, share: Share) -> Harvest:
         columns = engine.fetch(self.statement())
         size = len(next(iter(columns.values())))
         if not size:

@@ -14,6 +14,7 @@ from srlc.compiler.joins.planner import JoinPlan, Planner, Step
 from srlc.compiler.joins.query import Query, Relation, Scan
 from srlc.compiler.joins.statement import Join, Statement
 from srlc.compiler.psl.atoms import UNLISTED, Atoms
+from srlc.compiler.psl.families import RELATIVE, Member, fold_families
 from srlc.compiler.psl.ground import (
     BROKEN,
     NO_WEIGHT,
@@ -21,24 +22,18 @@ from srlc.compiler.psl.ground import (
     Grounder,
     Groundings,
     Harvest,
+    Share,
     broken_by_observations,
     ground_text,
     soft_kind,
 )
-from srlc.compiler.psl.rules import Conjunction, Rule, variable_names
+from srlc.compiler.psl.rules import Conjunction, variable_names
 from srlc.grammar import psl_ast as ast
 from srlc.grammar.diagnostics import error
 from srlc.grammar.syntax import Variable
 from srlc.runtime.field import NO_VARIABLE, Block, Indices, Kind
 
 SETTLED = 1e-4  # an observation this near 0 or 1 satisfies a clause outright, as in the reference
-
-
-@dataclass(frozen=True)
-class Member:
-    number: int
-    rule: Rule
-    violation: Conjunction
 
 
 def clause_query(violation: Conjunction, atoms: Atoms) -> Query:
@@ -48,22 +43,27 @@ def clause_query(violation: Conjunction, atoms: Atoms) -> Query:
 def clause_grounders(
     members: Iterable[Member], atoms: Atoms, planner: Planner, skip_unlisted: bool
 ) -> Iterator[Grounder]:
-    groups: dict[object, list[Member]] = {}
-    for member in members:
-        key = frozenset(member.violation.atoms), frozenset(member.violation.tests), member.rule.weight is None
-        groups.setdefault(key, []).append(member)
-    for group in groups.values():
+    for group in over_same_atoms(fold_families(members, planner.constants)):
         for sharing in [group] if _worth_sharing(group, atoms) else [[member] for member in group]:
             yield _SharedJoin(sharing, atoms, planner, skip_unlisted)
 
 
-def _always_positive(group: list[Member]) -> list[ast.Atom]:
+def over_same_atoms(members: Iterable[Member]) -> Iterable[list[Member]]:
+    groups: dict[object, list[Member]] = {}
+    for member in members:
+        violation = member.violation
+        key = frozenset(violation.atoms), frozenset(violation.tests), member.rule.weight is None, member.table
+        groups.setdefault(key, []).append(member)
+    return groups.values()
+
+
+def always_positive(group: list[Member]) -> list[ast.Atom]:
     return [atom for atom in group[0].violation.positive if all(atom in other.violation.positive for other in group)]
 
 
 def _worth_sharing(group: list[Member], atoms: Atoms) -> bool:
     """The shared join leaves out atoms that only some rules require. None of those may narrow it by much."""
-    common = _always_positive(group)
+    common = always_positive(group)
     return all(
         any(
             set(variable_names([atom])) <= set(variable_names([cover]))
@@ -75,27 +75,44 @@ def _worth_sharing(group: list[Member], atoms: Atoms) -> bool:
     )
 
 
+def _by_rule(member: Member, bindings: Mapping[str, Codes], chosen: np.ndarray) -> Iterator[tuple[Member, np.ndarray]]:
+    """The numbers of the chosen rows, for each rule that has some."""
+    rows = np.flatnonzero(chosen)
+    if rows.size and not member.relatives:
+        yield member, rows
+    elif rows.size:
+        places = bindings[RELATIVE][rows]
+        rows = rows[np.argsort(places.astype(np.min_scalar_type(len(member.relatives))), kind="stable")]
+        counts = np.bincount(places)
+        ends = np.cumsum(counts)
+        for place in np.flatnonzero(counts):
+            yield member.relatives[place], rows[ends[place] - counts[place] : ends[place]]
+
+
 class _SharedJoin:
     def __init__(self, members: list[Member], atoms: Atoms, planner: Planner, skip_unlisted: bool) -> None:
-        self.members, self.atoms, self.skip_unlisted = members, atoms, skip_unlisted
-        self.numbers = tuple(member.number for member in members)
+        self.members, self.atoms, self._selector = members, atoms, Selector(atoms, skip_unlisted)
+        self.numbers = tuple(own.number for member in members for own in member.relatives or [member])
         first = members[0].violation
-        required = {atom: atoms.scan(atom, SETTLED) for atom in _always_positive(members)}
+        required = {atom: atoms.scan(atom, SETTLED) for atom in always_positive(members)}
         optional = {atom: atoms.scan(atom) for atom in first.atoms if atom not in required}
         # A required atom that is always 1 adds nothing to the distance, so it is not fetched.
         self.fetched: dict[ast.Atom, Scan] = {a: scan for a, scan in required.items() if not atoms.is_certain(a)}
         self.fetched |= optional
-        self.variables = members[0].rule.variables
-        self.plan: JoinPlan = planner.plan(Query(tuple(required.values()), tuple(optional.values()), tests=first.tests))
+        self.variables, scans = members[0].rule.variables, tuple(required.values())
+        if table := members[0].table:
+            self.variables, scans = (*self.variables, RELATIVE), (*scans, table)
+        self.plan: JoinPlan = planner.plan(Query(scans, tuple(optional.values()), tests=first.tests))
+        self.parts = planner.divide(self.plan)
 
-    def shares(self) -> list[slice]:
-        return self.plan.shares()
+    def shares(self) -> list[Share]:
+        return [Share(plan, rows) for plan in self.parts for rows in plan.shares()]
 
     def statement(self) -> Statement:
         return self._statement(self.plan, slice(None))
 
-    def run(self, engine: Engine, share: slice) -> Harvest:
-        return self._harvest(engine.fetch(self._statement(self.plan, share)))
+    def run(self, engine: Engine, share: Share) -> Harvest:
+        return self._harvest(engine.fetch(self._statement(*share)))
 
     def potentials_per_row(self, engine: Engine) -> float:
         """Ground the planner's sample, to see how much of it is pruned."""
@@ -121,18 +138,29 @@ class _SharedJoin:
         numbers = {atom: columns[f"atom{place}"] for place, atom in enumerate(self.fetched)}
         harvest = Harvest()
         for member in self.members:
-            self._select(member, bindings, numbers, harvest)
+            self._selector.select(member, bindings, numbers, harvest)
         return harvest
 
-    def _select(
+
+@dataclass(frozen=True)
+class Selector:
+    """Turns bindings, with the numbers of their atoms, into potentials."""
+
+    atoms: Atoms
+    skip_unlisted: bool
+
+    def select(
         self, member: Member, bindings: Mapping[str, Codes], numbers: Mapping[ast.Atom, Indices], harvest: Harvest
     ) -> None:
         """Add the rows of the join that are groundings of one rule."""
-        atoms, (number, rule, violation) = self.atoms, (member.number, member.rule, member.violation)
-        constants = atoms.facts.constants
+        atoms, rule, violation = self.atoms, member.rule, member.violation
+        constants, names = atoms.facts.constants, rule.variables
 
         def bindings_of(rows: np.ndarray) -> Codes:
-            return np.stack([bindings[name][rows] for name in rule.variables])
+            chosen = np.empty((len(names), len(rows)), np.int32)
+            for name, codes in zip(names, chosen, strict=True):
+                bindings[name].take(rows, out=codes, mode="clip")  # with a mode, `out` needs no buffer
+            return chosen
 
         size = len(bindings[rule.variables[0]])
         offsets, live = np.ones(size), np.ones(size, bool)
@@ -141,7 +169,7 @@ class _SharedJoin:
             if atom not in numbers:
                 live &= sign > 0
                 continue
-            values = atoms.values[numbers[atom]]
+            values = atoms.values.take(numbers[atom])
             if sign > 0:
                 live &= (values > SETTLED) | atoms.is_target(numbers[atom])
                 offsets += values - 1
@@ -151,9 +179,10 @@ class _SharedJoin:
 
         slots = [(atom, sign) for atom, sign in literals if atom in numbers and atoms.is_open(atom)]
         for atom, sign in slots:
-            if sign < 0 and (unlisted := np.flatnonzero(live & (numbers[atom] == UNLISTED))).size:
-                example = ground_text(rule, bindings_of(unlisted[:1])[:, 0], constants, atom)
-                harvest.findings.append(self._unlisted(member, atom, example, unlisted.size))
+            for own, unlisted in _by_rule(member, bindings, live & (numbers[atom] == UNLISTED)) if sign < 0 else ():
+                written = own.violation.negative[violation.negative.index(atom)]
+                example = ground_text(own.rule, bindings_of(unlisted[:1])[:, 0], constants, written)
+                harvest.findings.append(self._unlisted(own, written, example, unlisted.size))
                 live[unlisted] = False
         for (up, sign), (down, other) in itertools.combinations(slots, 2):
             if sign != other and up.predicate == down.predicate:  # one target on both sides always satisfies a clause
@@ -163,14 +192,14 @@ class _SharedJoin:
         for atom, _ in slots:
             has_target |= atoms.is_target(numbers[atom])
         if rule.weight is None:
-            broken = bindings_of(np.flatnonzero(live & ~has_target & (offsets > BROKEN)))
-            harvest.findings += broken_by_observations(number, rule, broken, constants)
-        if (rows := np.flatnonzero(live & has_target)).size:
-            variables = np.stack([numbers[atom][rows] for atom, _ in slots], axis=1)
-            variables = np.where(atoms.is_target(variables), variables, NO_VARIABLE)
-            kind = Kind.AT_MOST if rule.weight is None else soft_kind(rule)
+            for own, rows in _by_rule(member, bindings, live & ~has_target & (offsets > BROKEN)):
+                harvest.findings += broken_by_observations(own.number, own.rule, bindings_of(rows), constants)
+        for own, rows in _by_rule(member, bindings, live & has_target):
+            variables = np.stack([numbers[atom].take(rows) for atom, _ in slots], axis=1)
+            np.putmask(variables, ~atoms.is_target(variables), NO_VARIABLE)
+            kind = Kind.AT_MOST if rule.weight is None else soft_kind(own.rule)
             block = Block(kind, variables, np.array([[sign for _, sign in slots]]), offsets[rows], NO_WEIGHT)
-            harvest.groundings.append(Groundings(number, block, bindings_of(rows)))
+            harvest.groundings.append(Groundings(own.number, block, bindings_of(rows)))
 
     def _unlisted(self, member: Member, atom: ast.Atom, example: str, count: int) -> Finding:
         if not self.skip_unlisted:

@@ -17,9 +17,10 @@ from srlc.compiler.joins.engine import map_on_engines, open_engine
 from srlc.compiler.joins.planner import Planner
 from srlc.compiler.monitor import Resources
 from srlc.compiler.psl.atoms import Atoms, variable_ranges
+from srlc.compiler.psl.families import Member
 from srlc.compiler.psl.ground import Finding, Grounder, Groundings, GroundProgram
 from srlc.compiler.psl.ground_arithmetic import LinearGrounder, linear_query
-from srlc.compiler.psl.ground_logic import Member, clause_grounders, clause_query
+from srlc.compiler.psl.ground_logic import clause_grounders, clause_query
 from srlc.compiler.psl.options import Options
 from srlc.compiler.psl.rules import Clause, RuleSet
 from srlc.compiler.psl.sizes import Sizes
@@ -92,23 +93,24 @@ def _number_weights(rule_set: RuleSet, facts: Facts, parts: Sequence[Groundings]
 
     def index_of(part: Groundings) -> Codes:
         rule = rule_set.rules[part.rule]
-        places = (
-            [rule.variables.index(variable.name) for variable in rule.syntax.weight.index] if rule.syntax.weight else []
-        )
-        return part.bindings[places] if places else np.empty((0, 1), np.int32)
+        index = rule.syntax.weight.index if rule.syntax.weight else ()
+        return part.bindings[[rule.variables.index(variable.name) for variable in index]]
 
     # A plain weight has one member, with the empty index, even if its rule has no groundings.
     indexes = [[np.empty((weight.arity, int(weight.arity == 0)), np.int32)] for weight in rule_set.weights]
     owners = [rule_set.rules[part.rule].weight for part in parts]
     for part, owner in zip(parts, owners, strict=True):
-        if owner is not None:
+        if owner is not None and rule_set.weights[owner].arity:
             indexes[owner].append(distinct_rows(index_of(part)))
-    program = GroundProgram(rule_set, facts, (), tuple(distinct_rows(np.hstack(found)) for found in indexes))
+    keys = tuple(distinct_rows(np.hstack(found)) if len(found) > 1 else found[0] for found in indexes)
+    program = GroundProgram(rule_set, facts, (), keys)
     starts = program.weight_starts
     numbered = []
     for part, owner in zip(parts, owners, strict=True):
-        places = starts[-1:] if owner is None else starts[owner] + find_rows(index_of(part), program.weight_keys[owner])
-        block = dataclasses.replace(part.block, weight_ids=np.asarray(places, np.int32))
+        places = np.array([starts[-1 if owner is None else owner]])
+        if owner is not None and rule_set.weights[owner].arity:
+            places = places + find_rows(index_of(part), keys[owner])
+        block = dataclasses.replace(part.block, weight_ids=places.astype(np.int32))
         numbered.append(dataclasses.replace(part, block=block))
     return dataclasses.replace(program, groundings=tuple(numbered))
 

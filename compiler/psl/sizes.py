@@ -28,7 +28,8 @@ class Sizes:
             if self._bytes(counts) > self._budget:
                 raise self._refusal(counts, "about")
         for grounder in grounders:
-            check_work(grounder.plan, self._rule(grounder).syntax.span)
+            for plan in grounder.parts:
+                check_work(plan, self._rule(grounder).syntax.span)
 
     def add(self, grounder: Grounder, harvest: Harvest) -> None:
         """Count what was really made, in case the estimate was low."""
