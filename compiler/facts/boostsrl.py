@@ -8,21 +8,27 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from srlc.compiler.facts.schema import Predicate, Role, predicate_key
-from srlc.grammar.diagnostics import error, plural
+import numpy as np
+
+from srlc.compiler.facts.rows import row_keys
+from srlc.compiler.facts.schema import ArgumentType, Predicate, Role, predicate_key
+from srlc.compiler.facts.store import Codes, Constants, Facts, Table, default_columns
+from srlc.grammar.diagnostics import did_you_mean, error, plural
 from srlc.grammar.files import read_source
 from srlc.grammar.source import Source, Span
+from srlc.runtime.field import Floats
 
 _PART = re.compile(r"(?:.*[_.-])?(facts|pos|neg)\.txt", re.IGNORECASE)
 _MODE_FILE = re.compile(r"(?:background|modes|(?:.*[_.-])?bk)\.txt", re.IGNORECASE)
 _MODE = re.compile(r"^[^\S\n]*(?:mode:\s*)?(\w+)\(((?:\s*[-+#@`]\w+\s*,?)+)\)", re.MULTILINE)
 _COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|/\*[\s\S]*?\*/|(?://|%)[^\n]*""")
-_ARGUMENT = r"""\s*("[^"]*"|'[^']*'|[^\s,()"']+)\s*"""
+_ARGUMENT = r"""\s*(?:"[^"]*"|'[^']*'|[^\s,()"']+)\s*"""
+_ATOM = rf"^[\pL\pN_]+\s*\({_ARGUMENT}(?:,{_ARGUMENT})*\)\s*\.?$"
 
 
 @dataclass(frozen=True)
@@ -71,27 +77,32 @@ class Project:
                 modes[predicate_key(name)] = Mode(first.name, first.types, first.constants | marked)
         return modes
 
-    def tables(self, predicates: Iterable[Predicate]) -> dict[str, Any]:
-        """Arrow tables by name, as `find_tables` takes them. A predicate with a mode and no atoms is empty."""
-        import pyarrow as pa
-
+    def load(self, predicates: Mapping[str, Predicate], optional: Collection[str] = ()) -> Facts:
+        """A predicate with no atoms is empty if it has a mode or is `optional`. A repeated atom counts once."""
         files = [(part, testing, _Atoms(path)) for part, testing, path in self.parts]
-        tables: dict[str, Any] = {}
-        declared = self.modes()
-        for predicate in predicates:
-            found: dict[bool, list[Any]] = {}
-            for part, testing, atoms in files:
-                if predicate.key in atoms.keys or (part == "facts" and predicate.key in declared):
-                    table = atoms.of(predicate, float(part != "neg"))
-                    found.setdefault(testing and part != "facts", []).append(table)
-            for testing, pieces in found.items():
-                table = pa.concat_tables(pieces)
-                table = table.group_by(table.column_names, use_threads=False).aggregate(
-                    []
-                )  # a repeated atom counts once
-                roles = (Role.TARGETS, Role.TRUTH) if testing else (Role.OBSERVED,)
-                tables |= {f"{predicate.name}_{role}": table for role in roles}
-        return tables
+        listed = {key for _, _, atoms in files for key in atoms.keys}
+        for key in sorted(predicates.keys() - listed - self.modes().keys() - set(optional)):
+            hint = did_you_mean(key, (name.lower() for name in listed))
+            raise error(f"there is no data for `{predicates[key].name}`", hint=hint)
+        constants = Constants().including(text for _, _, atoms in files for text in atoms.texts)
+        pieces: dict[tuple[str, Role], list[tuple[Codes, Floats]]] = {}
+        for part, testing, atoms in files:
+            codes = np.array(list(map(constants.code, atoms.texts)), np.int32)
+            for key in (key for key in predicates if key in atoms.keys):
+                places, values = atoms.of(predicates[key], float(part != "neg"))
+                for role in (Role.TARGETS, Role.TRUTH) if testing and part != "facts" else (Role.OBSERVED,):
+                    pieces.setdefault((key, role), []).append((codes[places], values))
+        tables = {slot: _table(found, predicates[slot[0]], constants) for slot, found in pieces.items()}
+        return Facts(predicates, tables, constants)
+
+
+def _table(pieces: list[tuple[Codes, Floats]], predicate: Predicate, constants: Constants) -> Table:
+    arguments, values = map(np.hstack, zip(*pieces, strict=True))
+    _, first, same = np.unique(row_keys(arguments), return_index=True, return_inverse=True)
+    if (clash := values != values[first[same]]).any():
+        atom = constants.atom_text(predicate.name, arguments[:, clash.argmax()])
+        raise error(f"`{atom}` is listed with two values", hint="it may be both a positive and a negative example")
+    return Table(arguments, values, default_columns(predicate.arity)).take(np.sort(first))
 
 
 def _files(folder: Path) -> list[Path]:
@@ -106,7 +117,7 @@ def _without_comments(path: Path) -> Source:
 
 
 class _Atoms:
-    """One file's lines, by predicate."""
+    """One file's atoms. `texts` are its distinct constants."""
 
     def __init__(self, path: Path) -> None:
         import pyarrow.compute as pc
@@ -115,32 +126,38 @@ class _Atoms:
         lines = pc.utf8_trim_whitespace(pc.split_pattern([self._source.text], "\n").flatten())
         self._numbers = pc.indices_nonzero(pc.binary_length(lines))
         self._lines = lines.take(self._numbers)
-        names = pc.list_element(pc.split_pattern(self._lines, "(", max_splits=1), 0).dictionary_encode()
-        self._names = names.indices
-        self.keys = [predicate_key(name.strip()) for name in names.dictionary.to_pylist()]
-        shaped = pc.or_(pc.ends_with(self._lines, ")."), pc.ends_with(self._lines, ")"))
-        faulty = [pc.index(shaped, False).as_py()]
-        faulty += [
-            pc.index(self._names, at).as_py() for at, key in enumerate(self.keys) if not re.fullmatch(r"\w+", key)
-        ]
-        if max(faulty) >= 0:
-            raise error("expected one ground atom, such as `likes(ann, film).`", self._line(max(faulty)))
+        if (faulty := pc.index(pc.match_substring_regex(self._lines, _ATOM), False).as_py()) >= 0:
+            raise error("expected one ground atom, such as `likes(ann, film).`", self._line(faulty))
+        halves = pc.split_pattern(pc.utf8_slice_codeunits(pc.utf8_rtrim(self._lines, ". \t"), 0, -1), "(", max_splits=1)
+        names = pc.utf8_upper(pc.utf8_rtrim_whitespace(pc.list_element(halves, 0))).dictionary_encode()
+        self.keys, self._names = names.dictionary.to_pylist(), names.indices.to_numpy()
+        inside, separator = pc.list_element(halves, 1), ","
+        if '"' in self._source.text or "'" in self._source.text:  # a quoted constant may hold a comma
+            marked = pc.replace_substring_regex(
+                pc.binary_join_element_wise(inside, "", ","), f"({_ARGUMENT}),", "\\1\n"
+            )
+            inside, separator = pc.utf8_rtrim(marked, "\n"), "\n"
+        arguments = pc.split_pattern(inside, separator)
+        cells = arguments.flatten().dictionary_encode()
+        written = map(str.strip, cells.dictionary.to_pylist())
+        self.texts = [text[1:-1] if text[0] in "\"'" else text for text in written]
+        self._cells, self._starts = cells.indices.to_numpy(), arguments.offsets.to_numpy()
 
     def _line(self, row: int) -> Span:
         return Source(self._source.name, self._lines[row].as_py(), self._numbers[row].as_py() + 1).whole
 
-    def of(self, predicate: Predicate, value: float) -> Any:
-        import pyarrow as pa
-        import pyarrow.compute as pc
-
-        spellings = pa.array([at for at, key in enumerate(self.keys) if key == predicate.key], pa.int32())
-        rows = pc.indices_nonzero(pc.is_in(self._names, spellings))
-        columns = [f"arg{place + 1}" for place in range(predicate.arity + predicate.real)]
-        pattern = ",".join(_ARGUMENT.replace("(", f"(?P<{column}>", 1) for column in columns)
-        cells = pc.extract_regex(self._lines.take(rows), rf"^[^(]+\({pattern}\)\.?$")
-        if cells.null_count:
-            wanted = plural(predicate.arity, "argument") + (" and a number" if predicate.real else "")
-            line = self._line(rows[pc.index(cells.is_null(), True).as_py()].as_py())
-            raise error(f"expected `{predicate.name}` with {wanted}", line)
-        table = {column: pc.utf8_trim(cells.field(column), "\"'") for column in columns}
-        return pa.table(table if predicate.real else {**table, "value": pa.repeat(value, len(rows))})
+    def of(self, predicate: Predicate, value: float) -> tuple[Codes, Floats]:
+        """Its arguments, as places in `texts`, and its values. A real predicate's is one more argument."""
+        rows, width = np.flatnonzero(self._names == self.keys.index(predicate.key)), predicate.arity + predicate.real
+        wrong = np.diff(self._starts)[rows] != width
+        if not wrong.any():
+            places = self._cells[self._starts[rows] + np.arange(width)[:, None]]
+            values = np.full(len(rows), value)
+            if predicate.real:
+                values = np.array([float(ArgumentType.DOUBLE.canonical(text) or "nan") for text in self.texts])[
+                    places[-1]
+                ]
+            if not (wrong := np.isnan(values)).any():
+                return places[: predicate.arity], values
+        wanted = plural(predicate.arity, "argument") + (" and a number" if predicate.real else "")
+        raise error(f"expected `{predicate.name}` with {wanted}", self._line(int(rows[wrong.argmax()])))

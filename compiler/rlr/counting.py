@@ -65,6 +65,10 @@ class Counter:
         self._planner = Planner(facts.constants)
         self._cache: dict[Any, Weighted] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy works its partial sums out again."""
+        return Counter, (self.facts,), {"labels": self.labels}
+
     @contextmanager
     def session(self, max_rows: float, statements: list[str] | None = None) -> Iterator[Session]:
         """See `Eliminator` for the arguments."""
@@ -170,7 +174,7 @@ class Session:
         """`as_flags` keeps only whether the literal is 0. `compact` drops 0s, but for those of real atoms."""
         key, negated = literal.key, self._is_complement(literal)
         source = self.labels[key] if key in self.labels else self.facts.tables.get((key, Role.OBSERVED))
-        pattern = tuple(t.text if isinstance(t, Constant) else literal.variables.index(t.name) for t in literal.terms)
+        pattern = literal.pattern
         cache, form = self.eliminator.cache, (literal.negated, literal.comparison, as_flags, compact)
         if (table := cache.get((source, pattern, form))) is None:
             if (atoms := cache.get((source, pattern))) is None:

@@ -7,7 +7,6 @@ share their common parts.
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -158,12 +157,12 @@ class Eliminator:
 
 
 def _variables(factors: Iterable[Factor], tests: Iterable[Test] = ()) -> list[str]:
-    groups = (*(factor.variables for factor in factors), *(sorted(test.variables) for test in tests))
-    return list(dict.fromkeys(itertools.chain.from_iterable(groups)))
+    names = [name for factor in factors for name in factor.variables]
+    return list(dict.fromkeys(names + [name for test in tests for name in sorted(test.variables)]))
 
 
 def _difficulty(name: str, factors: list[Factor], tests: list[Test]) -> tuple[bool, int]:
     """Whether summing out `name` needs a join, and over how many variables."""
-    inside = [factor for factor in factors if name in factor.variables]
-    width = len(_variables(inside, (test for test in tests if name in test.variables)))
-    return not any(len(factor.variables) == width and not factor.negated for factor in inside), width
+    parts: list[Factor | Test] = [*factors, *tests]
+    scope = {other for part in parts if name in part.variables for other in part.variables}
+    return not any(scope.issubset(factor.variables) and not factor.negated for factor in factors), len(scope)

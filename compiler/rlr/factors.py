@@ -24,6 +24,10 @@ class Rows:
         self._groups: dict[tuple[int, ...], tuple[Rows, Codes]] = {}
         self._places: weakref.WeakKeyDictionary[Rows, dict[tuple[int, ...], Places]] = weakref.WeakKeyDictionary()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as scikit-learn makes of a fitted estimator, builds its own indexes."""
+        return Rows, (self.codes,)
+
     def __len__(self) -> int:
         return self.codes.shape[1]
 

@@ -37,9 +37,18 @@ class Literal:
     category: bool = field(default=False, compare=False)  # written `f(x) = v`
     span: Span = field(default=NOWHERE, compare=False, repr=False)
 
-    @property
+    @cached_property
     def key(self) -> str:
         return predicate_key(self.name)
+
+    @cached_property
+    def pattern(self) -> tuple[str | int, ...]:
+        """Its constants, and a number for each variable: the same however the variables are named."""
+        return tuple(t.text if isinstance(t, Constant) else self.variables.index(t.name) for t in self.terms)
+
+    def __hash__(self) -> int:
+        """Plain strings hash much faster than terms, and structure search hashes each literal thousands of times."""
+        return hash((self.name, self.variables, self.pattern, self.negated))
 
     @cached_property
     def variables(self) -> tuple[str, ...]:

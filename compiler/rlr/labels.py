@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from srlc.compiler.facts.rows import distinct_rows, find_rows, first_repeat
+from srlc.compiler.facts.rows import distinct_rows, find_rows, first_repeat, group_rows
 from srlc.compiler.facts.schema import Role
 from srlc.compiler.facts.store import Codes, Column, Facts, Table
 from srlc.compiler.rlr.formulas import Signature, Target
@@ -77,7 +77,8 @@ def all_combinations(target: Target, facts: Facts, signatures: Mapping[str, Sign
         kinds = {typed[column] for column in columns if column in typed}
         columns |= {column for column, kind in typed.items() if kind in kinds and column[0] in facts.predicates}
         listed = [facts.table(key, Role.OBSERVED).arguments[at] for key, at in columns]
-        domains.append(np.unique(np.concatenate([np.unique(codes) for codes in listed])))
+        entities = group_rows(np.hstack([group_rows(codes[None])[0] for codes in listed]))[0][0]
+        domains.append(np.append(entities[entities >= 0], entities[entities < 0][::-1]))  # texts as they were read
     if (size := math.prod(map(len, domains))) > MAX_UNLISTED:
         hint = f"name fewer with a `candidates` line, or list them in `{target.name}_targets`"
         raise error(f"`{target.name}` has {size:,} candidates, which is too many", target.span, hint)

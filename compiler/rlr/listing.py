@@ -92,7 +92,9 @@ def sql_lines(task: Task) -> Iterator[str]:
 def empty_atoms(model: FormulaSet, facts: Facts) -> Iterator[Diagnostic]:
     """A warning for each constant that its argument never holds, which is most often a misspelling."""
     labelled = {target.key for target in model.targets}
-    for literal in (lit for target in model.targets for formula in target.formulas for lit in formula.feature.literals):
+    # Once a weight has been learned, a constant that new data lacks is no surprise.
+    new = [formula for target in model.targets for formula in target.formulas if formula.weight not in model.values]
+    for literal in (literal for formula in new for literal in formula.feature.literals):
         for term, codes in zip(literal.terms, facts.table(literal.key, Role.OBSERVED).arguments, strict=True):
             if (
                 isinstance(term, Constant)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,19 +12,20 @@ from srlc.compiler.facts.loading import load_facts
 from srlc.compiler.facts.schema import Predicate, Role
 from srlc.compiler.facts.sources import Catalog
 from srlc.compiler.facts.store import Facts
+from srlc.compiler.facts.usage import Atom
 from srlc.compiler.monitor import Resources
 from srlc.compiler.rlr.formulas import FormulaSet, Signature
-from srlc.grammar.diagnostics import InputError
+from srlc.grammar.diagnostics import InputError, error
 
 
 def read_facts(model: FormulaSet, data: Data, resources: Resources) -> tuple[FormulaSet, Facts, Catalog, list[Path]]:
     """The model with any declarations that the data brings, the facts, their sources, and any other files read."""
-    files: list[Path] = []
+    optional = [target.key for target in model.targets]  # a fitted model can predict for data without any labels
     if project := Project.find(data):
+        for declaration in model.data:
+            raise error("a BoostSRL project has no tables to choose from", declaration.span)
         model = _with_modes(model, project)
-        data, files = project.tables(model.predicates.values()), project.paths
-    # A fitted model can predict for data that has no labels at all.
-    optional = [target.key for target in model.targets]
+        return model, project.load(model.predicates, optional), {}, project.paths
     catalog = find_tables(data, model.predicates.values(), resources.monitor, model.data, optional)
     predicates, slots = dict(model.predicates), dict(catalog)
     short = {}
@@ -34,9 +36,17 @@ def read_facts(model: FormulaSet, data: Data, resources: Resources) -> tuple[For
             stand_in = Predicate.untyped(f"{target.name} (targets)", len(target.variables))
             short[stand_in.key, Role.TARGETS] = slot
             predicates[stand_in.key], slots[stand_in.key, Role.TARGETS] = stand_in, slots.pop(slot)
-    facts = load_facts(predicates.values(), slots, resources)
+    facts = load_facts(predicates.values(), slots, resources, _atoms(model))
     tables = {short.get(slot, slot): table for slot, table in facts.tables.items()}
-    return model, Facts(model.predicates, tables, facts.constants), catalog, files
+    return model, Facts(model.predicates, tables, facts.constants), catalog, []
+
+
+def _atoms(model: FormulaSet) -> Iterator[list[Atom]]:
+    """Atoms that are joined: by their declared types, and formula by formula."""
+    yield [(signature.name, signature.types) for signature in model.signatures.values()]
+    for target in model.targets:
+        for formula in target.formulas:
+            yield [(target.name, target.variables), *((atom.name, atom.terms) for atom in formula.feature.literals)]
 
 
 def _can_read(predicate: Predicate, slot: tuple[str, Role], catalog: Catalog, resources: Resources) -> bool:

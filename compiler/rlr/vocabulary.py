@@ -64,7 +64,7 @@ def read_vocabulary(target: Target, signatures: Mapping[str, Signature], facts: 
 
 
 def _target_types(target: Target, signatures: Mapping[str, Signature]) -> dict[str, str]:
-    """From its own declaration, or else from its formulas, or else the one type that starts with the variable's name."""
+    """From its declaration, or else its formulas, or else the one type that starts with the variable's name."""
     if target.key in signatures:
         return dict(zip(target.variables, signatures[target.key].types, strict=False))
     literals = [lit for formula in target.formulas for lit in formula.feature.literals if lit.key in signatures]

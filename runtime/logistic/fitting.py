@@ -14,6 +14,7 @@ from srlc.runtime.logistic.design import Design, Indexes, losses
 from srlc.runtime.logistic.solver import Problem, minimise
 
 TOLERANCE, TUNING_TOLERANCE = 1e-8, 2e-2
+RARE = 0.1
 _STEPS_EACH_WAY = 10
 _FAR = 40  # steps to a penalty that nothing overcomes
 _WORTH_A_TRIAL = 2e-3
@@ -57,12 +58,18 @@ class Regression:
 
     @cached_property
     def scales(self) -> Floats:
-        """A column's standard deviation; for a pool, the typical size of its counts, so that rare members shrink more."""
+        """Each column's standard deviation, so that its units do not matter.
+
+        That alone would leave a rare column almost unpenalised, so one is scaled as if `RARE` of the examples had it.
+        A pool's scale is the typical size of its counts.
+        """
         mean, variance = self.design.moments(np.full(len(self.labels), 1 / len(self.labels)))
-        scales = np.where(variance > 1e-14 * mean**2, np.sqrt(variance), np.abs(mean))
+        squares, filled = variance + mean**2, (self.design.matrix != 0).sum(axis=0) / len(self.labels)
+        rare = (filled > 0) & (filled < RARE)
+        variance[rare] = np.maximum(variance[rare], squares[rare] / filled[rare] * RARE * (1 - RARE))
+        scales = np.sqrt(np.where(variance > 1e-14 * squares, variance, squares))
         for pool in self.pooled:
-            filled = (self.design.matrix[:, pool] != 0).sum() / len(self.labels)
-            scales[pool] = np.sqrt((variance + mean**2)[pool].sum() / filled) if filled else 1
+            scales[pool] = np.sqrt(squares[pool].sum() / filled[pool].sum()) if filled[pool].any() else 1
         return np.where(scales > 0, scales, 1)[:, None]
 
     def fit(self, penalties: Mapping[str, Penalty], start: Floats, fold: Fold | None = None) -> Floats:

@@ -42,14 +42,16 @@ def minimise(problem: Problem, start: Floats, tolerance: float) -> Floats:
     theta, free = start.copy(), np.broadcast_to(problem.l1 == 0, start.shape)
     if free.all():
         return _solve_part(problem, theta, free, np.zeros_like(theta), tolerance)
-    previous = np.inf
+    previous, slack = np.inf, np.sqrt(tolerance) / 4
     for _ in range(_MAX_ROUNDS):
         value, gradient, _ = problem.smooth(theta)
         value += float((problem.l1 * np.abs(theta)).sum())
         active = free | (theta != 0)
         pull = np.where(active, 0, np.abs(gradient) / np.where(free, 1, problem.l1))
-        entering = pull > 1 + np.sqrt(tolerance) / 4
-        if previous < np.inf and (not entering.any() or previous - value < tolerance / 100):
+        entering = pull > 1 + slack
+        # L-BFGS-B can stall short of its tolerance, and a fresh start gets it going again.
+        stalled = (np.abs(gradient + problem.l1 * np.sign(theta)) > slack * problem.l1)[active & ~free]
+        if previous < np.inf and (not (entering.any() or stalled.any()) or previous - value < tolerance / 100):
             break
         if entering.sum() > (room := max(20, int((active & ~free).sum()))):
             entering &= pull >= np.partition(pull, -room, axis=None)[-room]

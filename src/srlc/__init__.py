@@ -28,3 +28,12 @@ __all__ = [
     "load",
     "parse",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """`RlrClassifier` imports scikit-learn, which takes a second, so only those who use it wait."""
+    if name == "RlrClassifier":
+        from srlc.rlr.estimator import RlrClassifier
+
+        return RlrClassifier
+    raise AttributeError(f"module 'srlc' has no attribute {name!r}")

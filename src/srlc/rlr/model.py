@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from srlc.compiler.monitor import Resources
 from srlc.compiler.rlr.checker import check_formulas
-from srlc.compiler.rlr.formulas import Formula, FormulaSet, Target
+from srlc.compiler.rlr.formulas import Feature, Formula, FormulaSet, Target
 from srlc.grammar.declarations import DataDeclaration
 from srlc.grammar.diagnostics import plural
 from srlc.grammar.source import Source
-from srlc.grammar.syntax import outline
+from srlc.grammar.syntax import outline, quote
 from srlc.interface import Model
 from srlc.text import text_table
 
@@ -57,7 +57,12 @@ class RlrModel(Model):
             yield from map(outline, self.formulas.statements)
             return
         for target in self.formulas.targets:
-            yield f"target {target.atom}" + (f" in {{{', '.join(target.classes)}}}" if target.classes else "")
+            classes = f" in {{{', '.join(map(quote, target.classes))}}}" if target.classes else ""
+            yield f"target {target.atom}{classes}"
+            if target.candidates:
+                yield f"    candidates {Feature(target.candidates).text()}"
+            if target.unlisted_negative:
+                yield "    negatives unlisted"
             yield from (f"    {formula.text(target.variables)}" for formula in target.formulas)
 
     def _describe(self, target: Target, formula: Formula) -> dict[str, Any]:

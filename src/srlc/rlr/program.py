@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -119,10 +119,14 @@ class RlrProgram(Program):
     def learn(self, **settings: Any) -> RlrModel:
         """Fit the weights from scratch, on the observed labels. `Learning` lists the settings."""
         from srlc.rlr.learning import fit_target
-        from srlc.rlr.rewriting import fitted_text
 
         chosen = read_settings(Learning, settings, "learning an RLR model")
-        predictors = [fit_target(task, chosen) for task in self.tasks.values()]
+        return self.fitted_model([fit_target(task, chosen) for task in self.tasks.values()])
+
+    def fitted_model(self, predictors: Sequence[Predictor]) -> RlrModel:
+        """The model, with the formulas and values of `predictors` written into it."""
+        from srlc.rlr.rewriting import fitted_text
+
         source = Source(self.model.source.name, fitted_text(self.model.source, self.formulas, predictors))
         return RlrModel(source, self.model.path, fitting={p.task.target.name: p.report for p in predictors})
 

@@ -18,9 +18,10 @@ DIGITS = 7
 
 
 def fitted_text(source: Source, model: FormulaSet, predictors: Sequence[Predictor]) -> str:
-    taken = {name for predictor in predictors for formula in predictor.formulas for name, _ in formula.unknowns()}
+    taken = {name for target in model.targets for formula in target.formulas for name, _ in formula.unknowns()}
     fresh = (f"w{number}" for number in itertools.count() if f"w{number}" not in taken)
-    edits = [(span.start, span.end, "") for span in model.blocks]
+    refitted = [model.values[name].span for p in predictors for name in p.values.keys() & model.values.keys()]
+    edits = [(span.start, span.end, "") for span in refitted if span in model.blocks]
     blocks, fingerprints = [], []
     for predictor in predictors:
         task = predictor.task

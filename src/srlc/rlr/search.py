@@ -49,6 +49,7 @@ class Search:
         self._round, self._held = 1, 0
         self._useful: dict[Candidate, Formula] = {}
         self._useless: set[Candidate] = set()
+        self._groups: dict[str, str] = {}  # the penalty of each new weight
         self._tried: set[Candidate] = set()
         self._profiles: set[int] = set()  # of the counts met so far
         self._serial = itertools.count()
@@ -64,7 +65,7 @@ class Search:
             if (new := dict(proposed)) or not fit:
                 self._useful |= new
                 formulas = [*kept, *self._useful.values()]
-                fit = self.training.fit(formulas, fit, f"round {self._round}", self._in_time)
+                fit = self.training.fit(formulas, fit, self._groups, self._in_time)
                 self._judge(fit)
             self._report_round()
             self._round, self._held = self._round + 1, 0
@@ -136,7 +137,9 @@ class Search:
             else:
                 self._profiles.add(profile)
                 self._held += len(counts.values)
-                yield candidate, Formula(feature, self._name())
+                name = self._name()
+                self._groups[name] = f"round {self._round}"
+                yield candidate, Formula(feature, name)
 
     def _in_time(self) -> bool:
         if time.monotonic() >= self._deadline:

@@ -29,7 +29,7 @@ class Learning:
     structure: bool = False
     max_chain: int = 2
     max_unary: int = 3
-    aggregator: str = "sum"
+    aggregator: str = "log"
     time_limit: float | None = None  # seconds for each search
     trace: bool = False  # report the fate of every candidate
     seed: int = 0

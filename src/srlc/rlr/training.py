@@ -93,10 +93,10 @@ class Training:
         self,
         formulas: Sequence[Formula],
         earlier: Fit | None = None,
-        group: str = PLAIN,
+        groups: Mapping[str, str] | None = None,
         proceed: Callable[[], bool] = lambda: True,
     ) -> Fit:
-        """An `earlier` fit keeps its penalties; the plain weights that it lacks are on trial, under the penalty `group`.
+        """`groups` names the penalty of plain weights. An `earlier` fit keeps its penalties; new ones are on trial.
 
         Tuning ends early unless `proceed()`.
         """
@@ -104,12 +104,12 @@ class Training:
         counts = self.counts(features)
         layout = Layout(formulas, counts, self.task.target.classes, self.task.facts.constants)
         hidden = {atom.name for formula in formulas for atom in formula.feature.hidden}
-        groups = dict.fromkeys(layout.rows.keys() - layout.keys.keys(), group) | dict(earlier.groups if earlier else {})
+        groups = {name: (groups or {}).get(name, PLAIN) for name in layout.rows if name not in layout.keys}
         regression = self._regression(layout, self._design(layout, counts), groups)
         start = self._start(layout, hidden, regression)
         penalties = {name: self._penalty(name in hidden, name in layout.keys) for name in regression.groups}
         if earlier:
-            penalties |= {group: replace(penalties[group], on_trial=True), **earlier.penalties}
+            penalties = {name: earlier.penalties.get(name, replace(p, on_trial=True)) for name, p in penalties.items()}
             for name in () if regression.design.products else layout.rows.keys() & earlier.layout.rows.keys():
                 start[layout.rows[name]] = earlier.theta[earlier.layout.rows[name]]
         loss = None
