@@ -68,3 +68,8 @@ class Field:
 
     def __len__(self) -> int:
         return sum(map(len, self.blocks))
+
+    @property
+    def hard(self) -> Field:
+        """Its hard potentials alone."""
+        return Field(self.variable_count, self.weight_count, tuple(block for block in self.blocks if block.kind.hard))

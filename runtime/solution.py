@@ -35,3 +35,4 @@ class Solution:
     iterations: int  # the most that any component took
     conflict: tuple[tuple[int, int], ...] = ()  # if infeasible: (block, row) of hard potentials that clash
     multipliers: Multipliers | None = field(default=None, repr=False)
+    error: float = 0.0  # the absolute gap: the optimum is at least `objective - error`

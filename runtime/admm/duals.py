@@ -89,7 +89,7 @@ def plain_conflict(field: Field, layout: Layout) -> Conflict:
         own, bends = hard & (variables == layout.crossed[0]), -layout.rows.constants[singles] / coefficients
         y[singles][np.argmin(np.where(own & (sides[0][singles] > 0), bends, np.inf))] = 1
         y[singles][np.argmax(np.where(own & (sides[1][singles] > 0), bends, -np.inf))] = -1
-        return _strongest(field, _shared_out(field, layout, weights, sides, y))
+        return strongest(field, _shared_out(field, layout, weights, sides, y))
 
     overshoots = layout.overshoots()
     broken = (np.abs(overshoots) > FEASIBLE) & (np.where(overshoots > 0, sides[0][sums], sides[1][sums]) > 0)
@@ -105,10 +105,10 @@ def certified_conflict(field: Field, layout: Layout, y: Floats) -> Conflict:
     forces = _forces(field, _shared_out(field, layout, weights, weigh(field, layout, weights), y))
     lows, highs = layout.bounds()
     corner = np.where(forces > 0, lows[layout.numbers], highs[layout.numbers])
-    return _strongest(field, potential_duals(field, layout, weights, corner, y, np.zeros(len(corner))))
+    return strongest(field, potential_duals(field, layout, weights, corner, y, np.zeros(len(corner))))
 
 
-def _strongest(field: Field, duals: list[Floats]) -> Conflict:
+def strongest(field: Field, duals: list[Floats]) -> Conflict:
     candidates = []
     for index, (block, y) in enumerate(zip(field.blocks, duals, strict=True)):
         if block.kind.hard and y.any():

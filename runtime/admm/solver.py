@@ -52,12 +52,14 @@ class Solver:
         start: Solution | Floats | None = None,
         linear: Floats | None = None,
         progress: Callable[[float], None] | None = None,
+        resume: bool = False,
     ) -> Solution:
         """Minimise Σ w·loss + linear·x over [0, 1], subject to the hard potentials.
 
         `tolerance` bounds each component's relative duality gap. Without it the bound is `DEFAULT_TOLERANCE`, and
         small problems go on to near machine precision. `start` is an earlier solution, or just values.
         `progress` is called from this thread with an estimate, from 0 to 1, of the work done.
+        With `resume`, the costs are near those of `start`, so its multipliers and penalties are kept as they are.
         """
         layout, n = self._layout, self.field.variable_count
         weights = _vector("weights", weights, self.field.weight_count)
@@ -68,11 +70,15 @@ class Solver:
 
         # The kernels work in units of the mean weight, so that a warm start survives rescaling all the weights.
         unit = float(weights.mean() if weights.any() else 0 if linear is None else np.abs(linear).max(initial=0)) or 1.0
+        resumed = start.multipliers if resume and isinstance(start, Solution) else None
+        unit = resumed.unit if resumed else unit
         scaled = np.where(weights > 1e-100 * unit, weights / unit, 0)
         costs = Costs(*weigh(self.field, layout, scaled), np.zeros(n), *np.zeros((3, len(layout.pieces.lefts) + 1)))
         if linear is not None:
             costs.linear[layout.numbers] = linear / unit
         state = self._state(start)
+        if resumed:
+            state.reports[:, arrays.SCALE] = resumed.scales
         if self._conflict:
             return self._infeasible(np.zeros(n), 0, self._conflict)
 
@@ -102,6 +108,7 @@ class Solver:
             float(reports[:, arrays.VIOLATION].max(initial=layout.excess)),
             iterations,
             multipliers=Multipliers(state.y, reports[:, arrays.SCALE].copy(), unit, scaled, linear),
+            error=float(unit * reports[:, arrays.ERROR].sum()),
         )
 
     def duals(self, solution: Solution) -> list[Floats]:
