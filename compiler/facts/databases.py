@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -64,7 +65,7 @@ def _attach(db: Connection, path: Path) -> None:
     try:
         db.execute(f'ATTACH IF NOT EXISTS {literal(str(path.absolute()))} AS "#data" (TYPE duckdb, READ_ONLY)')
     except duckdb.Error as failure:
-        hint = "close the program that is writing to it" if "lock" in str(failure) else None
+        hint = "close the connection that has it open" if re.search("lock|conflict", str(failure)) else None
         raise error(f"cannot open `{path}`: {reason(failure)}", hint=hint) from None
 
 

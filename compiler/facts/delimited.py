@@ -110,16 +110,16 @@ class DelimitedFile(Tabular):
         if not rows:
             remarks = (warning(f"{self} is empty"),)
             return replace(self, layout=replace(layout, width=predicate.arity if predicate else 1, remarks=remarks))
-        wanted = {name.casefold() for name in mentioned}
-        numbers = {text for place in range(layout.width) for text in (column_name(place), str(place + 1))}
-        names = [len(wanted.intersection(map(str.casefold, row.cells))) for row in rows[:_TITLE_ROWS]]
-        if wanted and wanted <= numbers and not wanted <= set(rows[0].cells) - set(map(str, range(layout.width + 1))):
+        wanted, places = {name.casefold() for name in mentioned}, range(layout.width)
+        if wanted and wanted <= {str(place + 1) for place in places}:
             return replace(self, layout=layout)
-        if max(names):
-            header = rows[names.index(max(names))]
-            width = max(header.filled, layout.width)
-            return replace(self, layout=replace(layout, width=width, skip=header.number + 1, header=header))
-        return replace(self, layout=self._guess(layout, rows, predicate, bool(wanted)))
+        matches = [len(wanted.intersection(map(str.casefold, row.cells))) for row in rows[:_TITLE_ROWS]]
+        if max(matches):
+            header = rows[matches.index(max(matches))]
+            layout = replace(layout, width=max(header.filled, layout.width), skip=header.number + 1, header=header)
+        elif wanted.isdisjoint(map(column_name, places)):
+            layout = self._guess(layout, rows, predicate)
+        return replace(self, layout=layout)
 
     def _sample(self, predicate: Predicate | None) -> tuple[Layout, list[Record]]:
         lines = list(itertools.islice(text_lines(self.path, self.mentioned_at), SAMPLE_ROWS))
@@ -142,7 +142,7 @@ class DelimitedFile(Tabular):
         spaced_quotes = any('  "' in line for line in lines)  # DuckDB allows one space before a quote
         return Layout(separator, width, int(bool(stated)), decimal_mark=mark, by_row=spaced_quotes), rows
 
-    def _guess(self, layout: Layout, rows: list[Record], predicate: Predicate | None, by_name: bool) -> Layout:
+    def _guess(self, layout: Layout, rows: list[Record], predicate: Predicate | None) -> Layout:
         """The first row of full width is a header or a fact. Only a header may have titles above it."""
         width = layout.width
         start = next((place for place, row in enumerate(rows[:_TITLE_ROWS]) if row.filled == width), 0)

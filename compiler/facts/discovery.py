@@ -183,7 +183,9 @@ class _Matcher:
         from srlc.compiler.facts.queries import QueryResult, parse_query
 
         query = parse_query(declaration)
-        origins = {name.lower(): self._origin(name, declaration) for name in query.tables}
+        only_own = query.own - {predicate_key(name) for name, _ in self.tables}
+        names = (name for name in query.tables if predicate_key(name) not in only_own)
+        origins = {name.lower(): self._origin(name, declaration) for name in names}
         self.catalog[slot] = [QueryResult(declaration, query, origins)]
 
     def _origin(self, name: str, declaration: DataDeclaration) -> RowSource:

@@ -50,10 +50,12 @@ def object_source(name: str, table: Any) -> RowSource:
         rows = [row if isinstance(row, list | tuple) else [row] for row in listed]
         return InlineRows([list(map(_cell_text, row)) for row in rows], f"table `{name}`")
     if isinstance(table, np.ndarray) and table.ndim in (1, 2):
-        columns = table.T if table.ndim == 2 else [table]
-        return Frame({f"arg{place + 1}": np.ascontiguousarray(column) for place, column in enumerate(columns)}, name)
+        table = {f"arg{place + 1}": column.copy() for place, column in enumerate(np.atleast_2d(table.T))}
     if isinstance(table, Mapping):
-        return Frame({str(column): np.asarray(cells) for column, cells in table.items()}, name)
+        columns = {str(column): np.asarray(cells) for column, cells in table.items()}
+        if [len(shape) for shape in {cells.shape for cells in columns.values()}] != [1]:
+            raise error(f"`{name}` is a dict, so it must hold columns of one length", hint="or pass a list of rows")
+        return Frame(columns, name)
     if callable(table):
         hint = f'say which atoms to compute, as in {{"{name}": srlc.Computed(function, over="Candidates")}}'
         raise error(f"`{name}` is a function, not a table", hint=hint)

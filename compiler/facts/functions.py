@@ -43,7 +43,7 @@ class FunctionValues(RowSource):
             raise error(f"{self} would be computed for {math.prod(sizes):,} atoms", hint=hint)
         rows = np.indices(sizes).reshape(len(sizes), -1)
         arguments = [column[own] for columns, own in zip(parts, rows, strict=True) for column in columns]
-        values = np.asarray(self.function(*(column.copy() for column in arguments)))
+        values = np.asarray(self.function(*(column.copy() for column in arguments)) if all(sizes) else [])
         if values.shape != arguments[0].shape or values.dtype.kind not in "biuf":
             message = (
                 f"{self} returned {values.dtype} values of shape {values.shape} for {plural(rows.shape[1], 'atom')}"

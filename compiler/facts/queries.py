@@ -11,7 +11,7 @@ from typing import Any
 
 import duckdb
 
-from srlc.compiler.facts.schema import Predicate
+from srlc.compiler.facts.schema import Predicate, predicate_key
 from srlc.compiler.facts.sources import Cells, Field, RowSource, column_name, reading, wrong_width
 from srlc.compiler.facts.tables import cells_of, sheet_of
 from srlc.compiler.facts.values import gap_sql, number_sql
@@ -24,7 +24,8 @@ _TABLE_FUNCTIONS = ("range", "generate_series", "unnest")
 
 @dataclass(frozen=True)
 class ParsedQuery:
-    tables: tuple[str, ...]  # those of DATA that it reads
+    tables: tuple[str, ...]
+    own: frozenset[str]  # the keys of those that a WITH defines, which DATA may have too
     columns: tuple[str, ...]
     ordered: bool
 
@@ -42,7 +43,7 @@ def parse_query(declaration: DataDeclaration) -> ParsedQuery:
         raise error(f"this query does not parse: {tree['error_message'].splitlines()[0]}", declaration.span)
     if tree["error"] or len(tree["statements"]) != 1 or any(_writes(node) for node in nodes):
         raise error("a model's query must be one `SELECT`", declaration.span)
-    own = {entry["key"].casefold() for node in nodes for entry in node.get("cte_map", {}).get("map", ())}
+    own = {predicate_key(entry["key"]) for node in nodes for entry in node.get("cte_map", {}).get("map", ())}
     tables = []
     for node in nodes:
         kind = node.get("type")
@@ -55,7 +56,7 @@ def parse_query(declaration: DataDeclaration) -> ParsedQuery:
             tables.append(node["table_name"])
     columns = [name for node in nodes for name in (*node.get("column_names", ())[-1:], *node.get("using_columns", ()))]
     ordered = any(modifier["type"] == "ORDER_MODIFIER" for modifier in tree["statements"][0]["node"]["modifiers"])
-    return ParsedQuery(tuple(name for name in tables if name.casefold() not in own), tuple(columns), ordered)
+    return ParsedQuery(tuple(tables), frozenset(own), tuple(columns), ordered)
 
 
 def _writes(node: Mapping[str, Any]) -> bool:
@@ -135,12 +136,11 @@ class QueryResult(RowSource):
             sealed.execute("SET autoload_known_extensions = false; SET enable_external_access = false")
             sealed.execute("SET lock_configuration = true")
             try:
-                rows = sealed.sql(self.declaration.origin)
-                # Without an order, rows would come as the threads deliver them.
-                db.register("#source", (rows if self.query.ordered else rows.order("ALL")).to_arrow_table())
+                db.register("#source", sealed.execute(self.declaration.origin).to_arrow_table())
             except duckdb.Error as failure:
                 raise self._failed(failure, reasons) from None
-        sheet = sheet_of(db, '"#source"')
+        # Without an order, rows would come as the threads deliver them.
+        sheet = sheet_of(db, '"#source"' if self.query.ordered else '(FROM "#source" ORDER BY ALL)')
         if len(sheet.fields) not in (predicate.arity, predicate.arity + 1):
             raise wrong_width(len(sheet.fields), predicate, self.declaration.span)
         return cells_of(sheet, sheet.fields, predicate, self.declaration.span)

@@ -87,8 +87,10 @@ class Tabular(RowSource):
                 hint = f"choose columns in the model, as in {choose(fields[:arity])}{hint and '; '}{hint}"
             raise wrong_width(len(fields), predicate, where, hint or None)
         values = [field for field in fields if field.name.casefold() == "value"]
-        if values and len(fields) > arity and _may_be_values(_sample(db, sheet, values[0])[:1], predicate):
-            fields.sort(key=lambda field: field is values[0])
+        if values and len(fields) > arity and values[0] is not fields[-1]:
+            named, last = (_may_be_values(_sample(db, sheet, field), predicate) for field in (values[0], fields[-1]))
+            if named or not last:
+                fields.sort(key=lambda field: field is values[0])
         elif values and len(fields) == arity and _are_fractions(_sample(db, sheet, values[0])):
             message = f"`{predicate.name}` takes {plural(arity, 'argument')}, but there are {arity - 1} and `value`"
             raise error(message, where, f"add the missing column; if `value` is an argument, declare {choose(fields)}")
@@ -122,8 +124,8 @@ class Frame(Tabular):
     def sheet(self, db: Connection) -> Sheet:
         try:
             db.register("#source", self.frame)
-        except duckdb.InvalidInputException as failure:
-            if hasattr(self.frame, "columns"):
+        except (duckdb.InvalidInputException, TypeError) as failure:
+            if isinstance(failure, duckdb.Error) and hasattr(self.frame, "columns"):
                 raise self.unreadable(failure) from None
             hint = "pass a pandas, Polars or Arrow table, a list of rows, or a path"
             raise error(f"`{self.name}` is a {type(self.frame).__name__}, not a table", hint=hint) from None

@@ -134,6 +134,13 @@ def test_a_query_reads_and_writes_no_other_file(tmp_path, monkeypatch, query):
     assert [path.name for path in tmp_path.iterdir()] == ["other.csv"]
 
 
+@pytest.mark.parametrize(
+    "query", ["SELECT id FROM users; -- all", "WITH users AS (FROM users) SELECT id FROM users", "FROM range(1, 3)"]
+)
+def test_forms_of_query(query):
+    assert load(USERS, "P/1", f'data P = sql "{query}"')[0] == {"P": [("1", 1), ("2", 1)]}
+
+
 def test_a_query_may_replace_the_table_that_it_reads(tmp_path):
     write_bytes(tmp_path, {"likes.csv": "Export\n\nwer;note\na;4,5\nb;2\n", "seen.txt": "a\t3\nb\t12\n"})
     declarations = """data Likes = sql "SELECT wer, note / 5 FROM likes"

@@ -37,6 +37,11 @@ def test_python_tables(table):
     assert load({"likes": table}, "Likes/2") == (FACTS, "")
 
 
+def test_a_column_named_value_may_be_an_argument():
+    table = pd.DataFrame({"thing": ["a", "b"], "value": [1, 5], "confidence": [0.5, 1]})
+    assert load({"has": table}, "Has/2")[0] == {"HAS": [("a", "1", 0.5), ("b", "5", 1)]}
+
+
 def test_parquet_without_pandas_index(tmp_path):
     FRAME.set_axis([9, 3]).to_parquet(tmp_path / "likes.parquet", index=True)
     assert load(tmp_path, "Likes/2") == (FACTS, "")
@@ -48,7 +53,8 @@ def test_parquet_without_pandas_index(tmp_path):
         (FRAME.assign(value=[1, 2]), "row 1 (counting from 0): 2, 8, 2"),
         (FRAME.assign(user=[1, None]), "argument 1 of `Likes` is missing"),
         (pa.table({"user": [1], "movies": [[7, 8]]}), "unnest"),
-        (3.5, "not a table"),
+        (None, "not a table"),
+        ({"user": [1, 2], "movie": [7]}, "one length"),
         (len, "srlc.Computed"),
     ],
 )
