@@ -20,6 +20,7 @@ from srlc.compiler.joins.query import Query, Relation, Scan
 from srlc.grammar.syntax import Constant
 
 SAMPLE_SIZE = 1024
+NODE_SAMPLE_SIZE = 250_000
 STARTS_TRIED = 6
 SHARE_ROWS = 500_000
 WASTEFUL = 30  # a plan is worth dividing if it makes this many rows for each that it reads or returns
@@ -146,7 +147,9 @@ class Planner:
             choices = (checks[:1] or connected or waiting) if steps else [start]
             matches = {scan: self._matches(scan, sample) for scan in choices}
             scan = min(choices, key=lambda choice: matches[choice][2].sum())
-            sample = self._extend(sample, scan, *matches[scan], random)
+            # A hub is a rare row among nodes, though not among links. Missing one matters most if a cycle may follow.
+            size = NODE_SAMPLE_SIZE if not steps and len(scan.variables) == 1 and len(waiting) > 3 else SAMPLE_SIZE
+            sample = self._extend(sample, scan, *matches[scan], random, size)
             waiting.remove(scan)
             steps.append(Step(scan, sample.rows))
             if (budget := budget - sample.rows) <= 0:
@@ -187,10 +190,11 @@ class Planner:
         first: np.ndarray,
         counts: np.ndarray,
         random: np.random.Generator,
+        size: int,
     ) -> _Sample:
         ends = np.cumsum(counts)
         total = int(ends[-1]) if sample.size else 0
-        drawn = np.arange(total) if total <= SAMPLE_SIZE else random.integers(total, size=SAMPLE_SIZE)
+        drawn = np.arange(total) if total <= size else random.integers(total, size=size)
         parents = np.searchsorted(ends, drawn, side="right")
         rows = first[parents] + drawn - (ends - counts)[parents]
         arguments = scan.relation.arguments[:, rows if index is None else index[rows] & _ROW_BITS]
