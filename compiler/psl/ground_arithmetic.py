@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from srlc.compiler.facts.rows import distinct_rows, find_rows
 from srlc.compiler.facts.store import Codes
 from srlc.compiler.joins.engine import Engine
 from srlc.compiler.joins.limits import check_work, count_text, too_large
-from srlc.compiler.joins.planner import Planner
+from srlc.compiler.joins.planner import JoinPlan, Planner
 from srlc.compiler.joins.query import Query, Relation, Scan
 from srlc.compiler.joins.statement import Join, Statement
 from srlc.compiler.psl.atoms import Atoms
@@ -39,6 +39,9 @@ from srlc.grammar.syntax import Variable
 from srlc.runtime.field import NO_VARIABLE, Block, Floats, Indices, Kind
 
 TERM_BYTES = 80  # at the peak of laying a sum out
+
+# For each answer of a query: the `row` of its first atom, above the named column of its second.
+Pairs = Callable[[Query, str], Codes]
 
 
 def linear_query(form: Linear, atoms: Atoms) -> Query:
@@ -64,10 +67,19 @@ class LinearGrounder:
         self.numbers: tuple[int, ...] = (number,)
         self.memory = memory
         self.constants = atoms.facts.constants
-        self.plan = planner.plan(linear_query(form, atoms))
-        self.parts = [self.plan]
-        self.scans = dict(zip(form.atoms, self.plan.query.required, strict=True))
         self.plain = [atom for atom in form.atoms if not summed_names(atom)]
+
+    @functools.cached_property
+    def plan(self) -> JoinPlan:
+        return self.planner.plan(linear_query(self.form, self.atoms))
+
+    @functools.cached_property
+    def parts(self) -> list[JoinPlan]:
+        return [self.plan]
+
+    @functools.cached_property
+    def scans(self) -> dict[ast.Atom, Scan]:
+        return dict(zip(self.form.atoms, self.plan.query.required, strict=True))
 
     def statement(self) -> Statement:
         join = Join(self.plan, self.constants)
@@ -88,21 +100,28 @@ class LinearGrounder:
             return Harvest()
         names = self.rule.variables
         bindings = np.array([columns[f"v{place}"] for place in range(len(names))], np.int32).reshape(-1, size)
-        rows = np.arange(size, dtype=np.int32)
-        variables = tuple(Variable(name, span=self.rule.syntax.span) for name in names)
-        found = Scan(Relation("#groundings", bindings, {"row": rows}), variables, "the rule's groundings")
+        numbers = {atom: columns[f"atom{place}"] for place, atom in enumerate(self.plain)}
+        harvest = self.harvest(bindings, numbers, functools.partial(self._pairs, engine))
+        harvest.findings += self._suppressed(engine)
+        return harvest
 
-        harvest = Harvest()
-        terms = {atom: np.stack([rows, columns[f"atom{place}"]]) for place, atom in enumerate(self.plain)}
+    def scan_of(self, bindings: Codes) -> Scan:
+        relation = Relation("#groundings", bindings, {"row": np.arange(bindings.shape[1], dtype=np.int32)})
+        variables = tuple(Variable(name, span=self.rule.syntax.span) for name in self.rule.variables)
+        return Scan(relation, variables, "the rule's groundings")
+
+    def harvest(self, bindings: Codes, numbers: Mapping[ast.Atom, Indices], pairs: Pairs) -> Harvest:
+        """The potentials of some groundings. `numbers` are those of their atoms that are not summed."""
+        found, size, harvest = self.scan_of(bindings), bindings.shape[1], Harvest()
+        terms = {atom: np.stack([found.relation.payload["row"], numbers[atom]]) for atom in self.plain}
         sizes = dict.fromkeys(self.plain, np.ones(size))
         for atom in self.form.atoms:
             if summed_names(atom):
-                terms[atom] = self._filtered(engine, found, self.atoms.scan(atom), summed_names(atom), "atom")
-                sizes[atom] = self._count(engine, found, atom, np.bincount(terms[atom][0], minlength=size), harvest)
+                terms[atom] = self.filtered(pairs, found, self.atoms.scan(atom), summed_names(atom), "atom")
+                sizes[atom] = self._count(pairs, found, atom, np.bincount(terms[atom][0], minlength=size), harvest)
         atom_counts = sum(sizes.values(), np.zeros(size))
         entries, offsets = self._multiply_out(terms, sizes, atom_counts, bindings)
         self._emit(entries, offsets, atom_counts, bindings, harvest)
-        harvest.findings += self._suppressed(engine)
         return harvest
 
     def _suppressed(self, engine: Engine) -> Iterator[Finding]:
@@ -130,26 +149,29 @@ class LinearGrounder:
                 )
                 yield Finding(self.number, message, missed.shape[1], f"`{free}`, as `{absent}` is not listed", hint)
 
-    def _filtered(self, engine: Engine, found: Scan, scan: Scan, summed: Sequence[str], column: str) -> Codes:
+    def filtered(self, pairs: Pairs, found: Scan, scan: Scan, summed: Sequence[str], column: str) -> Codes:
         """Pairs of a grounding and a column of `scan`, where the filters of the summed variables pass."""
         filters = [options for name, options in self.form.filters if name in summed]
-        pairs = []
+        parts = []
         for chosen in itertools.product(*filters):
             option = functools.reduce(operator.and_, chosen, Conjunction())
             present, absent = (
                 tuple(self.atoms.scan(a, 0.0) for a in side) for side in (option.positive, option.negative)
             )
-            plan = self.planner.plan(Query((found, scan, *present), absent=absent, tests=option.tests))
-            if (needed := plan.rows * TERM_BYTES) > self.memory:
-                size = f"about {count_text(plan.rows)} terms of sums"
-                raise too_large(plan, size, needed, self.memory, self.rule.syntax.span)
-            check_work(plan, self.rule.syntax.span)
-            join = Join(plan, self.constants)
-            matches = engine.fetch(join.select([join.column(found, "row"), f"{join.column(scan, column)} AS term"]))
-            pairs.append(np.stack([matches["row"], matches["term"]]))
-        return pairs[0] if len(pairs) == 1 else distinct_rows(np.hstack(pairs))
+            parts.append(pairs(Query((found, scan, *present), absent=absent, tests=option.tests), column))
+        return parts[0] if len(parts) == 1 else distinct_rows(np.hstack(parts))
 
-    def _count(self, engine: Engine, found: Scan, atom: ast.Atom, listed: np.ndarray, harvest: Harvest) -> Floats:
+    def _pairs(self, engine: Engine, query: Query, column: str) -> Codes:
+        plan = self.planner.plan(query)
+        if (needed := plan.rows * TERM_BYTES) > self.memory:
+            size = f"about {count_text(plan.rows)} terms of sums"
+            raise too_large(plan, size, needed, self.memory, self.rule.syntax.span)
+        check_work(plan, self.rule.syntax.span)
+        join, (found, scan) = Join(plan, self.constants), query.required[:2]
+        matches = engine.fetch(join.select([join.column(found, "row"), f"{join.column(scan, column)} AS term"]))
+        return np.stack([matches["row"], matches["term"]])
+
+    def _count(self, pairs: Pairs, found: Scan, atom: ast.Atom, listed: np.ndarray, harvest: Harvest) -> Floats:
         """`|V|`. Over a closed predicate it counts every candidate that passes the filter, listed or not."""
         names = summed_names(atom)
         used = (node.name for node in ast.walk(self.rule.syntax) if isinstance(node, ast.Cardinality))
@@ -159,7 +181,7 @@ class LinearGrounder:
         for name in names:
             candidates = self.atoms.project(atom, [name])
             if name in dict(self.form.filters):
-                counts *= np.bincount(self._filtered(engine, found, candidates, [name], "a0")[0], minlength=len(listed))
+                counts *= np.bincount(self.filtered(pairs, found, candidates, [name], "a0")[0], minlength=len(listed))
             else:
                 counts *= len(candidates.relation)
         hint = f"to count only the listed ones, add the filter `{{{names[0]}: {str(atom).replace('+', '')}}}`"

@@ -63,18 +63,18 @@ def ground(rule_set: RuleSet, facts: Facts, options: Options, resources: Resourc
     parts.sort(key=lambda part: part.rule)
 
     if options.relax:
-        parts = [relaxed for part in parts for relaxed in _relax(part, options)]
-    program = _number_weights(rule_set, facts, parts)
+        parts = [relaxed for part in parts for relaxed in relax(part, options)]
+    program = number_weights(rule_set, facts, parts)
     unused = set(range(len(rule_set.rules))) - {part.rule for part in parts} - {finding.rule for finding in findings}
     warnings = (
-        *_add_up(findings, rule_set),
+        *add_up(findings, rule_set),
         *_without_groundings(sorted(unused), rule_set, atoms, planner),
         *_untouched_targets(program),
     )
     return dataclasses.replace(program, warnings=warnings)
 
 
-def _relax(part: Groundings, options: Options) -> Iterator[Groundings]:
+def relax(part: Groundings, options: Options) -> Iterator[Groundings]:
     """Hard potentials as soft ones."""
     block = part.block
     if not block.kind.hard:
@@ -88,20 +88,21 @@ def _relax(part: Groundings, options: Options) -> Iterator[Groundings]:
         yield dataclasses.replace(part, block=soft)
 
 
-def _number_weights(rule_set: RuleSet, facts: Facts, parts: Sequence[Groundings]) -> GroundProgram:
+def weight_index(rule_set: RuleSet, part: Groundings) -> Codes:
+    """The index of the weight of each potential."""
+    rule = rule_set.rules[part.rule]
+    index = rule.syntax.weight.index if rule.syntax.weight else ()
+    return part.bindings[[rule.variables.index(variable.name) for variable in index]]
+
+
+def number_weights(rule_set: RuleSet, facts: Facts, parts: Sequence[Groundings]) -> GroundProgram:
     """Give each potential its place in the weight vector. An indexed weight has one for each index that occurs."""
-
-    def index_of(part: Groundings) -> Codes:
-        rule = rule_set.rules[part.rule]
-        index = rule.syntax.weight.index if rule.syntax.weight else ()
-        return part.bindings[[rule.variables.index(variable.name) for variable in index]]
-
     # A plain weight has one member, with the empty index, even if its rule has no groundings.
     indexes = [[np.empty((weight.arity, int(weight.arity == 0)), np.int32)] for weight in rule_set.weights]
     owners = [rule_set.rules[part.rule].weight for part in parts]
     for part, owner in zip(parts, owners, strict=True):
         if owner is not None and rule_set.weights[owner].arity:
-            indexes[owner].append(distinct_rows(index_of(part)))
+            indexes[owner].append(distinct_rows(weight_index(rule_set, part)))
     keys = tuple(distinct_rows(np.hstack(found)) if len(found) > 1 else found[0] for found in indexes)
     program = GroundProgram(rule_set, facts, (), keys)
     starts = program.weight_starts
@@ -109,13 +110,13 @@ def _number_weights(rule_set: RuleSet, facts: Facts, parts: Sequence[Groundings]
     for part, owner in zip(parts, owners, strict=True):
         places = np.array([starts[-1 if owner is None else owner]])
         if owner is not None and rule_set.weights[owner].arity:
-            places = places + find_rows(index_of(part), keys[owner])
+            places = places + find_rows(weight_index(rule_set, part), keys[owner])
         block = dataclasses.replace(part.block, weight_ids=places.astype(np.int32))
         numbered.append(dataclasses.replace(part, block=block))
     return dataclasses.replace(program, groundings=tuple(numbered))
 
 
-def _add_up(findings: Sequence[Finding], rule_set: RuleSet) -> Iterator[Diagnostic]:
+def add_up(findings: Sequence[Finding], rule_set: RuleSet) -> Iterator[Diagnostic]:
     counts: Counter[tuple[int, str]] = Counter()
     for finding in findings:
         counts[finding.rule, finding.message] += finding.count
