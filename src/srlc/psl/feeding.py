@@ -70,7 +70,7 @@ class Feed:
             raise error(f"`{self.declaration.origin}` has several targets", span, hint)
         task = tasks.get(predicate.key) or self.program.task()
         if (arity := len(task.target.variables) + bool(task.target.classes)) != predicate.arity:
-            message = f"`{task.target.name}` gives {plural(arity, 'argument')}, but `{predicate.name}` takes {predicate.arity}"
+            message = f"`{task.target.name}` gives {plural(arity, 'argument')}, but the rules use `{predicate}`"
             raise error(message, span)
         return task
 
@@ -82,7 +82,7 @@ class Feed:
                 [self.program.predict(predictor, part).probabilities for part in (task.labelled, task.asked)]
             )
         if len(task.labels) < CROSS_FIT_FOLDS:
-            message = f"`{self.declaration.origin}` must be fitted on this data, which has too few labels of `{task.target.name}`"
+            message = f"`{self.declaration.origin}` must be fitted on this data, which has too few labels"
             raise error(message, self.declaration.span, "observe some, or fit it on other data with `srlc learn`")
         folds = stratified_folds(task.labels.values.astype(int), CROSS_FIT_FOLDS, seed=0).astype(np.int64)
         asked = self.program.predict(fit_target(task, Learning()), task.asked).probabilities
