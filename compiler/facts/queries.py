@@ -13,7 +13,7 @@ import duckdb
 
 from srlc.compiler.facts.schema import Predicate, predicate_key
 from srlc.compiler.facts.sources import Cells, Field, RowSource, column_name, reading, wrong_width
-from srlc.compiler.facts.tables import cells_of, sheet_of
+from srlc.compiler.facts.tables import SAMPLE_ROWS, cells_of, sheet_of
 from srlc.compiler.facts.values import gap_sql, number_sql
 from srlc.compiler.sql import Connection, connect, identifier, reason
 from srlc.grammar.declarations import DataDeclaration
@@ -74,7 +74,7 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
 def copy_table(db: Connection, source: RowSource, name: str, mentioned: Sequence[str] = ()) -> dict[str, str]:
     """Make `name` a table of the source's rows. A column of text becomes numbers if all of it is plain numbers or gaps.
 
-    Returns, for each column that holds numbers but stays text, a cell that is the reason.
+    Returns, for each column that is mostly numbers but stays text, a cell that is the reason.
     """
     table = identifier("#" + name)
 
@@ -110,7 +110,11 @@ def _typed(db: Connection, table: str, field: Field) -> tuple[str, str]:
         return f"try_cast({cell} AS BIGINT)", ""
     number, pattern = number_sql(field, cell), r"-?((0|[1-9][0-9]{0,14})([.,][0-9]+)?|\.[0-9]+)([eE][+-][0-9]+)?"
     reason = exception(f"regexp_full_match({cell}, '{pattern}') AND {number} NOTNULL")
-    return cell if reason else f"nullif({number}, 'nan')", reason
+    if not reason:
+        return f"nullif({number}, 'nan')", ""
+    sample = f"(FROM {table} LIMIT {SAMPLE_ROWS})"
+    ((mostly_numbers,),) = db.execute(f"SELECT 2 * count({number}) >= count({cell}) FROM {sample}").fetchall()
+    return cell, reason if mostly_numbers else ""
 
 
 @dataclass(frozen=True, eq=False)
