@@ -140,7 +140,7 @@ class QueryResult(RowSource):
             sealed.execute("SET autoload_known_extensions = false; SET enable_external_access = false")
             sealed.execute("SET lock_configuration = true")
             try:
-                db.register("#source", sealed.execute(self.declaration.origin).to_arrow_table())
+                db.register("#source", sealed.sql(self.declaration.origin).to_arrow_table())
             except duckdb.Error as failure:
                 raise self._failed(failure, reasons) from None
         # Without an order, rows would come as the threads deliver them.
