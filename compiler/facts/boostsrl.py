@@ -25,7 +25,7 @@ from srlc.runtime.field import Floats
 
 _PART = re.compile(r"(?:.*[_.-])?(facts|pos|neg)\.txt", re.IGNORECASE)
 _MODE_FILE = re.compile(r"(?:background|modes|(?:.*[_.-])?bk)\.txt", re.IGNORECASE)
-_MODE = re.compile(r"^[^\S\n]*(?:mode:\s*)?(\w+)\(((?:\s*[-+#@`]\w+\s*,?)+)\)", re.MULTILINE)
+_MODE = re.compile(r"^[^\S\n]*(?:mode:\s*)?(\w+)\(((?:\s*[-+#@`][^\W\d_]\w*\s*,?)+)\)", re.MULTILINE)
 _COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|/\*[\s\S]*?\*/|(?://|%)[^\n]*""")
 _ARGUMENT = r"""\s*(?:"[^"]*"|'[^']*'|[^\s,()"']+)\s*"""
 _ATOM = rf"^[\pL\pN_]+\s*\({_ARGUMENT}(?:,{_ARGUMENT})*\)\s*\.?$"

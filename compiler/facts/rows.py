@@ -60,11 +60,13 @@ def find_rows(wanted: Codes, among: Codes) -> Places:
 
 def group_rows(codes: Codes) -> tuple[Codes, Codes]:
     """Each row once, sorted, and each row's place among those."""
-    keys = row_keys(codes)
+    keys = row_keys(codes) if len(codes) != 1 else np.subtract(codes[0], low := codes.min(initial=0), dtype=np.int64)
     if (span := int(keys.max(initial=-1)) + 1) <= 4 * len(keys) + 1024:  # a table of all keys is cheaper than a sort
         present = np.zeros(span, bool)
         present[keys] = True
-        inverse, count = (np.cumsum(present, dtype=np.int32) - 1)[keys], int(present.sum())
+        inverse, count = (np.cumsum(present, dtype=np.int32) - 1).take(keys), int(present.sum())
+        if len(codes) == 1:
+            return (np.flatnonzero(present) + low).astype(np.int32)[None], inverse
     else:
         unique, places = np.unique(keys, return_inverse=True)
         inverse, count = places.astype(np.int32), len(unique)

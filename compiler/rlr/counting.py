@@ -89,7 +89,7 @@ class Session:
     def seeing(self, key: str, labels: Table) -> Session:
         """The same, with only these labels of one target visible. What it works out is forgotten with it."""
         cache: MutableMapping[Any, Weighted] = ChainMap({}, self.eliminator.cache)
-        return Session(self.facts, {**self.labels, key: labels}, self.eliminator.having(cache=cache))
+        return Session(self.facts, {**self.labels, key: labels}, replace(self.eliminator, cache=cache))
 
     def count(self, feature: Feature, examples: Factor) -> Counts:
         """`examples` has a 1 for each example, under the target's variables."""
@@ -118,7 +118,7 @@ class Session:
         return group_rows(table.table.nonzero.arguments)[0]
 
     def _total(self, whole: Conjunction, keys: tuple[str, ...], examples: Factor, as_flags: bool = False) -> Counts:
-        eliminator = self.eliminator.having(examples=examples)
+        eliminator = replace(self.eliminator, examples=examples)
         parts = []
         for sign, part in self._expand(whole, examples.variables, keys, MAX_EXPANSIONS):
             factors = [self.factor(literal, as_flags) for literal in part.literals]
@@ -132,7 +132,7 @@ class Session:
         return Counts.of(distinct[0], distinct[1:], np.where(np.abs(sums) > 1e-13 * sizes, sums, 0.0))
 
     def _largest(self, whole: Conjunction, keys: tuple[str, ...], examples: Factor) -> Counts:
-        eliminator = self.eliminator.having(examples=examples, maximise=True)
+        eliminator = replace(self.eliminator, examples=examples, maximise=True)
         factors, tests = [self.factor(literal, compact=True) for literal in whole.literals], list(whole.tests)
         if all(factor.table.values.min(initial=0) >= 0 for factor in factors):  # or a product may reverse the order
             factors, tests = eliminator.reduce(factors, tests, examples.variables + keys)

@@ -7,8 +7,9 @@ share their common parts.
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, MutableMapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ class Eliminator:
     examples: Factor | None = None  # 1 for each example; it binds the target's variables
     maximise: bool = False  # take the largest product instead of the sum; a listed 0 then differs from no row
     statements: list[str] | None = None  # if given, every step runs as SQL, and is listed here
+    lock: threading.Lock = field(default_factory=threading.Lock)  # the engine serves one thread at a time
 
     @property
     def constants(self) -> Constants:
@@ -75,7 +77,8 @@ class Eliminator:
             if hosts and not self.maximise and self.statements is None:
                 table = self._multiply(hosts[0], factors, tests, keep)
             else:
-                table, restricted = self._join(factors, tests, keep)
+                with self.lock:
+                    table, restricted = self._join(factors, tests, keep)
                 if restricted:  # it holds for these examples only
                     return Factor(table, keep)
             self.cache[key] = table
@@ -151,9 +154,6 @@ class Eliminator:
             self.statements.append(f'CREATE TABLE "{name}" AS\n{statement.sql};')
         codes = np.array(list(found.values()), np.int32).reshape(len(keep), len(values))
         return Weighted(name, Rows(codes), np.asarray(values, float)), plan is not plans[0]
-
-    def having(self, **changes: Any) -> Eliminator:
-        return replace(self, **changes)
 
 
 def _variables(factors: Iterable[Factor], tests: Iterable[Test] = ()) -> list[str]:

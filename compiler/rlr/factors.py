@@ -39,7 +39,10 @@ class Rows:
         if self._is_whole(columns):
             return self, np.arange(len(self), dtype=np.int32)
         if columns not in self._groups:
-            distinct, inverse = group_rows(self.codes[list(columns)])
+            chosen = (
+                self.codes[columns[0], None] if len(columns) == 1 else self.codes[list(columns)]
+            )  # a view if possible
+            distinct, inverse = group_rows(chosen)
             self._groups[columns] = Rows(distinct), inverse
         return self._groups[columns]
 

@@ -76,11 +76,12 @@ class Space:
     def _canonical(self, atoms: tuple[Literal, ...], types: Mapping[str, str]) -> Chain:
         """Name the variables in order of appearance, for each order of the atoms, and keep the least spelling."""
         own, spellings = self.vocabulary.own, []
+        kinds = set(types.values())
         for order in itertools.permutations(atoms):
             names: dict[str, str] = {}
             for name in Conjunction(order).variables:
                 if name not in own:
-                    names[name] = _fresh(types[name][0].lower(), {*own, *names.values()})
+                    names[name] = _fresh(_stem(types[name], kinds), {*own, *names.values()})
             spelled = tuple(atom.rename({old: variable(new) for old, new in names.items()}) for atom in order)
             # Atoms on the target's first variable lead, which reads best.
             rank = [([name not in atom.variables for name in own], atom.text()) for atom in spelled]
@@ -102,6 +103,11 @@ class Space:
             usable = (t for t in self.vocabulary.unary if t.types == (kind,) and t.literal.key != barred)
             self._unary[name, kind] = [template.on(name) for template in usable]
         return self._unary[name, kind]
+
+
+def _stem(kind: str, kinds: Collection[str]) -> str:
+    """A type's initial, or its whole name if another type has that initial too."""
+    return kind.lower() if any(other != kind and other[0] == kind[0] for other in kinds) else kind[0].lower()
 
 
 def _fresh(letter: str, taken: Collection[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -22,6 +23,7 @@ from srlc.grammar.diagnostics import InputError
 from srlc.runtime.folds import stratified_folds
 
 CROSS_FIT_PARTS = 10
+THREADED_FACTS = 1_000_000
 BYTES_PER_JOINED_ROW = 16
 
 
@@ -43,6 +45,7 @@ class Task:
         self.facts: Facts = counter.facts
         self.signatures = model.signatures
         self.max_rows = resources.memory / BYTES_PER_JOINED_ROW
+        self._is_large = sum(map(len, self.facts.tables.values())) > THREADED_FACTS
         self._observed = labels.read_labels(target, self.facts, Role.OBSERVED)
         self._listed = labels.listed_targets(target, self.facts)
         self.labels = self._observed
@@ -111,10 +114,19 @@ class Task:
         """Features that mention the target see only the `visible` rows of `labels`, by default all."""
         relational = [feature for feature in features if self.uses_labels(feature)]
         found = self._cross_fit(session, relational, examples, visible) if relational else {}
-        for feature in features:
-            if feature not in found and feature not in examples.known:
-                with self._blaming(feature):
-                    examples.known[feature] = session.count(feature, examples.factor)
+
+        def count_one(feature: Feature) -> None:
+            with self._blaming(feature):
+                examples.known[feature] = session.count(feature, examples.factor)
+
+        new = [feature for feature in features if feature not in found and feature not in examples.known]
+        # The first few build the indexes that the rest share, so they go alone.
+        alone = 2 if self._is_large else len(new)
+        for feature in new[:alone]:
+            count_one(feature)
+        if new[alone:]:
+            with ThreadPoolExecutor(self.resources.threads) as pool:
+                list(pool.map(count_one, new[alone:]))
         return [found.get(feature) or examples.known[feature] for feature in features]
 
     def _cross_fit(

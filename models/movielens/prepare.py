@@ -31,28 +31,17 @@ def read_tables(source: Path) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
 
 
 def prepare(source: Path, out: Path) -> None:
-    """Write the tables into `out/data`, and the users' folds, if the source has any, into `out/folds.txt`."""
+    """Write three tables into `out/data`, and the users' folds, if the source has any, into `out/folds.txt`."""
     if not (source / "u.user").exists() and not (source / "users.tsv").exists():
         sys.exit(f"{source} holds neither u.user nor users.tsv")
     users, movies, ratings = (read_grouplens if (source / "u.user").exists() else read_tables)(source)
-    flags = movies.drop(columns=["title", "year"], errors="ignore").melt("movie", var_name="genre")
-    genres = flags.loc[flags.value == 1, ["movie", "genre"]]
-    tables = {
-        "data/male": users[["user"]].assign(value=(users.gender == "M").astype(int)),
-        "data/older": users[["user"]].assign(value=users.older.astype(int)),
-        "data/occupation": users[["user", "occupation"]],
-        "data/rated": ratings[["user", "movie"]],
-        "data/stars": ratings[["user", "movie", "rating"]],
-        "data/genre": genres,
-        **{f"data/{name}": genres.loc[genres.genre == name, ["movie"]] for name in ("action", "drama", "horror")},
-    }
-    if "year" in movies:
-        tables["data/year"] = movies[["movie", "year"]].dropna().astype(int)
-    if "fold" in users:
-        tables["folds"] = users[["user", "fold"]]
+    users = users.assign(male=(users.gender == "M").astype(int), older=users.older.astype(int))
     (out / "data").mkdir(parents=True, exist_ok=True)
-    for name, table in tables.items():
-        table.to_csv(out / f"{name}.txt", sep="\t", header=False, index=False)
+    users[["user", "male", "older", "occupation"]].to_csv(out / "data" / "users.csv", index=False)
+    movies.drop(columns="title", errors="ignore").convert_dtypes().to_csv(out / "data" / "movies.csv", index=False)
+    ratings[["user", "movie", "rating"]].to_csv(out / "data" / "ratings.csv", index=False)
+    if "fold" in users:
+        users[["user", "fold"]].to_csv(out / "folds.txt", sep="\t", header=False, index=False)
 
 
 if __name__ == "__main__":

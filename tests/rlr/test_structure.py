@@ -115,7 +115,7 @@ def test_a_boostsrl_project_gives_modes_labels_and_truth(project):
     model = srlc.parse("target advises(p, s)", "rlr")
     model.compile(project / "train").save(project / "stored.srlc")
     fitted = srlc.load(project / "stored.srlc").compile().learn(structure=True)
-    assert "log(wrote(p, p2) & wrote(s, p2))" in fitted.text
+    assert "log(wrote(p, paper) & wrote(s, paper))" in fitted.text
     for data in (project, project / "test"):
         evaluation = fitted.compile(data).evaluate()
         assert (evaluation.scores[0].count, evaluation["advises"]["auc_pr"]) == (100, 1)

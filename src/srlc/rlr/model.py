@@ -67,14 +67,13 @@ class RlrModel(Model):
 
     def _describe(self, target: Target, formula: Formula) -> dict[str, Any]:
         stored = self.formulas.values.get(formula.weight or "")
+        blocks = [self.formulas.values.get(name) for name, _ in formula.unknowns()]
         return {
             "line": formula.span and formula.span.line,
             "target": target.name,
             "text": formula.text(target.variables),
             "weight": (stored and stored.rows.get(())) if formula.weight else formula.fixed,
-            "values": sum(
-                len(values.rows) for name, _ in formula.unknowns() if (values := self.formulas.values.get(name))
-            ),
+            "values": None if None in blocks else sum(len(block.rows) for block in blocks if block),
         }
 
     def _rules(self) -> list[dict[str, Any]]:
@@ -105,9 +104,9 @@ class RlrModel(Model):
 
 
 def _weight(rule: Mapping[str, Any]) -> str:
-    if rule["values"] > 1:
-        return plural(rule["values"], "value")
-    return "to learn" if rule["weight"] is None else f"{rule['weight']: .4g}"
+    if rule["values"] is None:
+        return "to learn"
+    return plural(rule["values"], "value") if rule["weight"] is None or rule["values"] > 1 else f"{rule['weight']: .4g}"
 
 
 def _fitting_text(report: Mapping[str, Any]) -> str:

@@ -39,7 +39,7 @@ def evaluate(program: RlrProgram, settings: Scoring) -> Evaluation:
     if settings.folds is None:
         if settings != Scoring(training_score=settings.training_score):
             raise error("without `--folds` nothing is learned, so the settings of `learn` do not apply")
-        protocol = "training score" if settings.training_score else "not trained on"
+        protocol = "training score" if settings.training_score else "with the model's own weights"
         return Evaluation(protocol, tuple(_score_fitted(program, task, settings.training_score) for task in tasks))
     if settings.training_score:
         raise error("`--folds` scores held-out labels, so it cannot go with `--training-score`")

@@ -85,9 +85,8 @@ class Training:
             visible = self.visible if fold is None else np.setdiff1d(self.visible, self.rows[self._held[fold]])
             found = task.count(self.session, new, self.examples, visible)
             known |= {(feature, fold): counts for feature, counts in zip(new, found, strict=True)}
-        return [
-            known[f, fold] if task.uses_labels(f) else task.count(self.session, [f], self.examples)[0] for f in features
-        ]
+        plain = iter(task.count(self.session, [f for f in features if not task.uses_labels(f)], self.examples))
+        return [known[feature, fold] if task.uses_labels(feature) else next(plain) for feature in features]
 
     def fit(
         self,
