@@ -26,7 +26,8 @@ _NAME = r"[^\W\d_]\w*"
 _STRING = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
 _COMMENT = r"(?:(?:#|//)[^\n]*|/\*[\s\S]*?\*/)"
 _GAP = rf"(?:\s|{_COMMENT})*+"
-_START = re.compile(rf"{_COMMENT}|{_STRING}|(?m:^)[^\S\n]*(?P<word>data|values)[^\S\n]+(?P<name>{_NAME})")
+_HEAD = re.compile(rf"[^\S\n]*(?P<word>data|values)[^\S\n]+(?P<name>{_NAME})")
+_START = re.compile(rf"{_COMMENT}|{_STRING}|(?m:^){_HEAD.pattern}")
 _COLUMN = rf"(?:\w+|{_STRING})"
 _QUOTED_DATA = re.compile(rf'\s*=\s*(?P<kind>sql|model)\s+(?:"""(?P<long>[\s\S]*?)"""|(?P<short>{_STRING}))')
 _COLUMN_DATA = re.compile(rf"\s*=\s*{_COLUMN}\s*\(\s*{_COLUMN}(?:\s*,\s*{_COLUMN})*\s*\)")
@@ -80,7 +81,8 @@ def find_declarations(span: Span) -> Declarations:
     text, found, spans = span.source.text, [], []
     errors: list[Diagnostic] = []
     place = span.start
-    while match := _START.search(text, place, span.end):
+    # A span may begin within a line, as a string in a config does.
+    while match := (place == span.start and _HEAD.match(text, place, span.end)) or _START.search(text, place, span.end):
         place = match.end()
         if not match["word"]:
             continue
@@ -120,6 +122,8 @@ def _data(name: str, head: Span, end: int) -> DataDeclaration | Values:
         table, *columns = _words(_COLUMNS, Span(source, *match.span()))
         return DataDeclaration(name, "columns", table, tuple(columns), span=Span(source, head.start, match.end()))
     hint = f'write `data {name} = table(column, ...)`, `data {name} = sql "SELECT ..."` or `data {name} = model "FILE"`'
+    if re.search("[‘’“”„]", head.line_text):
+        hint = "use straight quotes: ' or \""
     raise error(f"cannot tell where `{name}` comes from", head, hint)
 
 

@@ -117,7 +117,9 @@ def _stray_character(span: Span, hint: str | None) -> InputError:
     character = span.text
     if character in "'\"":
         return error("this quote is never closed", span, f"end the text with {character} on the same line")
-    if character in "‘’“”„′`´":
+    if span.line_text.lstrip().startswith("```"):
+        hint = "remove this Markdown fence, and the one that closes it"
+    elif character in "‘’“”„′`´":
         hint = "use straight quotes: ' or \""
     elif character in "–—‐‑":
         hint = "use a plain hyphen: -"

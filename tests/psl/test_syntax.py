@@ -105,3 +105,18 @@ def test_a_printed_model_parses_to_the_same_model(seed):
 def test_limits_on_a_rule(text, limit):
     with pytest.raises(srlc.InputError, match=limit):
         srlc.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [("data A = sql “SELECT 1”\n1: !A(X)", "straight quotes"), ("```psl\n1: !A(X)\n```", "Markdown fence")],
+)
+def test_text_pasted_from_a_document(text, hint):
+    with pytest.raises(srlc.InputError, match=hint):
+        srlc.parse(text)
+
+
+def test_a_configs_rule_list_may_hold_values():
+    rules = ["w[X]: T(X) = 1 ^2", "1: !T(X) ^2", "values w { 'a': 3 }"]
+    values, _ = solve({"rules": rules, "predicates": {"T/1": {"targets": [["a"]]}}})
+    assert values["T(a)"] == pytest.approx(0.75, abs=1e-4)
