@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -45,9 +47,19 @@ class GroundProgram:
         return np.cumsum([0, *(keys.shape[1] for keys in self.weight_keys)]).tolist()
 
     @property
+    def variable_count(self) -> int:
+        return sum(len(table) for (_, role), table in self.facts.tables.items() if role is Role.TARGETS)
+
+    @property
     def field(self) -> Field:
-        targets = sum(len(table) for (_, role), table in self.facts.tables.items() if role is Role.TARGETS)
-        return Field(targets, self.weight_starts[-1] + 1, tuple(part.block for part in self.groundings))
+        return Field(self.variable_count, self.weight_starts[-1] + 1, tuple(part.block for part in self.groundings))
+
+    def rule_sizes(self) -> Counter[int]:
+        """The number of potentials of each rule that has some."""
+        sizes: Counter[int] = Counter()
+        for part in self.groundings:
+            sizes[part.rule] += len(part.block)
+        return sizes
 
     def written_weights(self) -> Floats:
         """The weights as the model gives them, without the last place."""
@@ -55,9 +67,23 @@ class GroundProgram:
         members = (look_up_values(weight.learned, keys, self.facts.constants, weight.value) for weight, keys in pairs)
         return np.concatenate([np.empty(0), *members])
 
-    def ground_rule(self, block: int, row: int) -> str:
+    def origin(self, block: int, row: int) -> tuple[Rule, Codes]:
+        """The rule and the binding behind a potential."""
         part = self.groundings[block]
-        return ground_text(self.rule_set.rules[part.rule], part.bindings[:, row], self.facts.constants)
+        return self.rule_set.rules[part.rule], part.bindings[:, row]
+
+    def ground_rule(self, block: int, row: int) -> str:
+        return ground_text(*self.origin(block, row), self.facts.constants)
+
+    def broken_rows(self, values: Floats, beyond: float) -> list[tuple[int, int, int]]:
+        return broken_rows(self.groundings, values, beyond)
+
+
+def broken_rows(parts: Sequence[Groundings], values: Floats, beyond: float) -> list[tuple[int, int, int]]:
+    """For each hard block that `values` break: its number, the first broken row, and how many there are."""
+    hard = ((number, part.block) for number, part in enumerate(parts) if part.block.kind.hard)
+    broken = ((number, np.flatnonzero(block.losses(values) > beyond)) for number, block in hard)
+    return [(number, int(rows[0]), rows.size) for number, rows in broken if rows.size]
 
 
 def ground_text(rule: Rule, codes: Codes, constants: Constants, node: Any = None) -> str:
@@ -106,6 +132,7 @@ class Share(NamedTuple):
 
     plan: JoinPlan
     rows: slice  # of the plan's first atom
+    leads: bool = True  # it also reports what concerns the rule as a whole
 
 
 class Grounder(Protocol):
@@ -123,8 +150,3 @@ class Grounder(Protocol):
 
     def potentials_per_row(self, engine: Engine) -> float:
         """An estimate, for each row of the plan."""
-
-
-def potential_bytes(rule: Rule) -> int:
-    """Roughly what a potential takes, in the ground program and the solver together, leaving out the terms of sums."""
-    return 40 + 4 * len(rule.variables) + 4 * len(rule.form.atoms)

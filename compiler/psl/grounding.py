@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 
 import numpy as np
@@ -18,7 +18,7 @@ from srlc.compiler.joins.planner import Planner
 from srlc.compiler.monitor import Resources
 from srlc.compiler.psl.atoms import Atoms, variable_ranges
 from srlc.compiler.psl.families import Member
-from srlc.compiler.psl.ground import Finding, Grounder, Groundings, GroundProgram
+from srlc.compiler.psl.ground import Finding, Grounder, Groundings, GroundProgram, Share
 from srlc.compiler.psl.ground_arithmetic import LinearGrounder, linear_query
 from srlc.compiler.psl.ground_logic import clause_grounders, clause_query
 from srlc.compiler.psl.options import Options
@@ -44,12 +44,22 @@ def plan_grounders(rule_set: RuleSet, atoms: Atoms, planner: Planner, options: O
 
 
 def ground(rule_set: RuleSet, facts: Facts, options: Options, resources: Resources) -> GroundProgram:
+    parts, findings = ground_shares(rule_set, facts, options, resources, lambda grounder: grounder.shares())
+    program = number_weights(rule_set, facts, parts)
+    warnings = grounding_warnings(program, options, findings, program.field.touched())
+    return dataclasses.replace(program, warnings=warnings)
+
+
+def ground_shares(
+    rule_set: RuleSet, facts: Facts, options: Options, resources: Resources, shares: Callable[[Grounder], list[Share]]
+) -> tuple[list[Groundings], list[Finding]]:
+    """The potentials of the chosen shares of each grounder, by rule. Their weights are not numbered yet."""
     atoms = Atoms(facts, open_predicates(facts.tables, options))
     planner = Planner(facts.constants)
     grounders = plan_grounders(rule_set, atoms, planner, options, resources.memory)
-    sizes = Sizes(rule_set, resources.memory)
+    sizes = Sizes(rule_set, atoms, resources.memory)
     sizes.check_estimates(grounders, facts.constants)
-    jobs = [(grounder, share) for grounder in grounders for share in grounder.shares()]
+    jobs = [(grounder, share) for grounder in grounders for share in shares(grounder)]
     parts: list[Groundings] = []
     findings: list[Finding] = []
     resources.monitor.progress("Grounding", 0)
@@ -64,14 +74,19 @@ def ground(rule_set: RuleSet, facts: Facts, options: Options, resources: Resourc
 
     if options.relax:
         parts = [relaxed for part in parts for relaxed in relax(part, options)]
-    program = number_weights(rule_set, facts, parts)
-    unused = set(range(len(rule_set.rules))) - {part.rule for part in parts} - {finding.rule for finding in findings}
-    warnings = (
+    return parts, findings
+
+
+def grounding_warnings(
+    program: GroundProgram, options: Options, findings: Sequence[Finding], touched: np.ndarray
+) -> tuple[Diagnostic, ...]:
+    rule_set = program.rule_set
+    unused = set(range(len(rule_set.rules))) - program.rule_sizes().keys() - {finding.rule for finding in findings}
+    return (
         *add_up(findings, rule_set),
-        *_without_groundings(sorted(unused), rule_set, atoms, planner),
-        *_untouched_targets(program),
+        *_without_groundings(sorted(unused), rule_set, program.facts, options),
+        *_untouched_targets(program, touched),
     )
-    return dataclasses.replace(program, warnings=warnings)
 
 
 def relax(part: Groundings, options: Options) -> Iterator[Groundings]:
@@ -95,19 +110,27 @@ def weight_index(rule_set: RuleSet, part: Groundings) -> Codes:
     return part.bindings[[rule.variables.index(variable.name) for variable in index]]
 
 
-def number_weights(rule_set: RuleSet, facts: Facts, parts: Sequence[Groundings]) -> GroundProgram:
-    """Give each potential its place in the weight vector. An indexed weight has one for each index that occurs."""
+def weight_keys(rule_set: RuleSet, parts: Sequence[Groundings]) -> tuple[Codes, ...]:
+    """For each weight, the indexes that occur."""
     # A plain weight has one member, with the empty index, even if its rule has no groundings.
     indexes = [[np.empty((weight.arity, int(weight.arity == 0)), np.int32)] for weight in rule_set.weights]
     owners = [rule_set.rules[part.rule].weight for part in parts]
     for part, owner in zip(parts, owners, strict=True):
         if owner is not None and rule_set.weights[owner].arity:
             indexes[owner].append(distinct_rows(weight_index(rule_set, part)))
-    keys = tuple(distinct_rows(np.hstack(found)) if len(found) > 1 else found[0] for found in indexes)
+    return tuple(distinct_rows(np.hstack(found)) if len(found) > 1 else found[0] for found in indexes)
+
+
+def number_weights(
+    rule_set: RuleSet, facts: Facts, parts: Sequence[Groundings], keys: tuple[Codes, ...] | None = None
+) -> GroundProgram:
+    """Give each potential its place in the weight vector. An indexed weight has one for each of its `keys`."""
+    keys = weight_keys(rule_set, parts) if keys is None else keys
     program = GroundProgram(rule_set, facts, (), keys)
     starts = program.weight_starts
     numbered = []
-    for part, owner in zip(parts, owners, strict=True):
+    for part in parts:
+        owner = rule_set.rules[part.rule].weight
         places = np.array([starts[-1 if owner is None else owner]])
         if owner is not None and rule_set.weights[owner].arity:
             places = places + find_rows(weight_index(rule_set, part), keys[owner])
@@ -126,10 +149,11 @@ def add_up(findings: Sequence[Finding], rule_set: RuleSet) -> Iterator[Diagnosti
 
 
 def _without_groundings(
-    numbers: Collection[int], rule_set: RuleSet, atoms: Atoms, planner: Planner
+    numbers: Collection[int], rule_set: RuleSet, facts: Facts, options: Options
 ) -> Iterator[Diagnostic]:
     if not numbers:
         return
+    atoms, planner = Atoms(facts, open_predicates(facts.tables, options)), Planner(facts.constants)
     with open_engine(planner.constants) as engine:
         for rule in (rule_set.rules[number] for number in numbers):
             form = rule.form
@@ -143,11 +167,7 @@ def _without_groundings(
             yield warning(f"this rule has no groundings: {cause}", rule.syntax.span)
 
 
-def _untouched_targets(program: GroundProgram) -> Iterator[Diagnostic]:
-    field = program.field
-    touched = np.zeros(field.variable_count + 1, bool)  # NO_VARIABLE marks the last place
-    for block in field.blocks:
-        touched[block.variables] = True
+def _untouched_targets(program: GroundProgram, touched: np.ndarray) -> Iterator[Diagnostic]:
     for key, variables in variable_ranges(program.facts).items():
         if (rows := np.flatnonzero(~touched[variables.start : variables.stop])).size:
             example = program.facts.atom_text(key, Role.TARGETS, int(rows[0]))

@@ -8,16 +8,24 @@ from collections.abc import Mapping, Sequence
 from srlc.compiler.facts.store import Constants
 from srlc.compiler.joins.engine import open_engine
 from srlc.compiler.joins.limits import check_work, count_text, too_large
-from srlc.compiler.psl.ground import Grounder, Harvest, potential_bytes
+from srlc.compiler.psl.atoms import Atoms
+from srlc.compiler.psl.ground import Grounder, Harvest
 from srlc.compiler.psl.rules import Rule, RuleSet
 from srlc.grammar.diagnostics import InputError
 
+_SOLVER_BYTES = 32  # for each potential that is presolved
+_MOST_PRESOLVED = 20_000_000  # beyond this, the solver takes components in batches
+
+
+def _solver_bytes(count: float) -> float:
+    return _SOLVER_BYTES * min(count, _MOST_PRESOLVED)
+
 
 class Sizes:
-    def __init__(self, rule_set: RuleSet, budget: int) -> None:
-        self._rules, self._budget = rule_set.rules, budget
+    def __init__(self, rule_set: RuleSet, atoms: Atoms, budget: int) -> None:
+        self._rules, self._atoms, self._budget = rule_set.rules, atoms, budget
         self._made: dict[Grounder, float] = defaultdict(float)
-        self._made_bytes = 0.0
+        self._made_count, self._made_bytes = 0, 0
 
     def check_estimates(self, grounders: Sequence[Grounder], constants: Constants) -> None:
         """Refuse before any work is done. Pruning is estimated only if the joins alone look too large."""
@@ -35,15 +43,22 @@ class Sizes:
         """Count what was really made, in case the estimate was low."""
         count = sum(len(part.block) for part in harvest.groundings)
         self._made[grounder] += count
-        self._made_bytes += self._bytes({grounder: count})
-        if self._made_bytes > self._budget:
+        self._made_count += count
+        self._made_bytes += count * self._potential_bytes(grounder)
+        if self._made_bytes + _solver_bytes(self._made_count) > self._budget:
             raise self._refusal(self._made, "at least")
 
     def _rule(self, grounder: Grounder) -> Rule:
         return self._rules[grounder.numbers[0]]
 
     def _bytes(self, counts: Mapping[Grounder, float]) -> float:
-        return sum(count * potential_bytes(self._rule(grounder)) for grounder, count in counts.items())
+        kept = sum(count * self._potential_bytes(grounder) for grounder, count in counts.items())
+        return kept + _solver_bytes(sum(counts.values()))
+
+    def _potential_bytes(self, grounder: Grounder) -> int:
+        """Its constant, multiplier, binding and variables, leaving out the terms of sums."""
+        rule = self._rule(grounder)
+        return 16 + 4 * len(rule.variables) + 4 * sum(map(self._atoms.is_open, rule.form.atoms))
 
     def _refusal(self, counts: Mapping[Grounder, float], how_near: str) -> InputError:
         largest = max(counts, key=counts.__getitem__)
