@@ -44,6 +44,10 @@ class Block:
     def __len__(self) -> int:
         return len(self.constants)
 
+    def take(self, rows: slice | NDArray[np.integer]) -> Block:
+        coefficients, ids = (part if len(part) == 1 else part[rows] for part in (self.coefficients, self.weight_ids))
+        return Block(self.kind, self.variables[rows], coefficients, self.constants[rows], ids)
+
     def distances(self, values: Floats) -> Floats:
         """`a·x + b` for each potential."""
         padded = np.append(values, 0.0)  # NO_VARIABLE reads the last place
@@ -68,6 +72,13 @@ class Field:
 
     def __len__(self) -> int:
         return sum(map(len, self.blocks))
+
+    def touched(self) -> NDArray[np.bool_]:
+        """The variables that some potential names."""
+        named = np.zeros(self.variable_count + 1, bool)  # NO_VARIABLE marks the last place
+        for block in self.blocks:
+            named[block.variables] = True
+        return named[:-1]
 
     @property
     def hard(self) -> Field:

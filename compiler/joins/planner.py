@@ -134,7 +134,8 @@ class Planner:
         scans = {start if scan is pivot else scan: original for scan, original in originals.items()}
         plan = self._greedy(Query(tuple(scans)), start, np.inf)
         assert plan is not None
-        return JoinPlan(query, tuple(Step(scans[step.scan], step.rows, step.relation) for step in plan.steps))
+        steps = tuple(Step(scans[step.scan], step.rows, step.relation) for step in plan.steps)
+        return JoinPlan(query, steps, plan.sample)
 
     def _greedy(self, query: Query, start: Scan, budget: float) -> JoinPlan | None:
         random = np.random.default_rng(0)

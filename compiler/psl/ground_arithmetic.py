@@ -82,7 +82,10 @@ class LinearGrounder:
         return dict(zip(self.form.atoms, self.plan.query.required, strict=True))
 
     def statement(self) -> Statement:
-        join = Join(self.plan, self.constants)
+        return self._statement(self.plan, slice(None))
+
+    def _statement(self, plan: JoinPlan, rows: slice) -> Statement:
+        join = Join(plan, self.constants, rows)
         columns = [f"{join.variables[name]} AS v{place}" for place, name in enumerate(self.rule.variables)]
         columns += [f"{join.column(self.scans[atom], 'atom')} AS atom{place}" for place, atom in enumerate(self.plain)]
         return join.select(columns or ["1 AS found"])
@@ -94,7 +97,7 @@ class LinearGrounder:
         return 2 if self.form.equality and self.rule.weight is not None else 1
 
     def run(self, engine: Engine, share: Share) -> Harvest:
-        columns = engine.fetch(self.statement())
+        columns = engine.fetch(self._statement(share.plan, share.rows))
         size = len(next(iter(columns.values())))
         if not size:
             return Harvest()
@@ -102,7 +105,7 @@ class LinearGrounder:
         bindings = np.array([columns[f"v{place}"] for place in range(len(names))], np.int32).reshape(-1, size)
         numbers = {atom: columns[f"atom{place}"] for place, atom in enumerate(self.plain)}
         harvest = self.harvest(bindings, numbers, functools.partial(self._pairs, engine))
-        harvest.findings += self._suppressed(engine)
+        harvest.findings += self._suppressed(engine) if share.leads else ()
         return harvest
 
     def scan_of(self, bindings: Codes) -> Scan:

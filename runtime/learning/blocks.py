@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +16,16 @@ ROUNDING = 1e-6
 
 def sum_blocks(field: Field) -> Indices:
     """A label for each variable, from 0 up. Variables share one if hard equalities or bounds on sums join them."""
-    hard = replace(field, blocks=tuple(block for block in field.blocks if block.kind.hard))
-    return tied_variables(Potentials.of(hard))
+    return tied_variables(Potentials.of(field.hard))
 
 
-def tied_variables(potentials: Potentials) -> Indices:
+@singledispatch
+def completed_truth(potentials: Any, truth: Floats) -> Floats:
+    return Simplices.of(potentials).completed(truth)
+
+
+@singledispatch
+def tied_variables(potentials: Any) -> Indices:
     hard = potentials.rows(potentials.hard)
     is_sum = hard.per_row(np.minimum, hard.matrix.data) > 0
     return hard.rows(is_sum | (hard.kinds == Kind.EQUAL)).components

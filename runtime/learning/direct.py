@@ -17,7 +17,7 @@ from srlc.runtime.learning.losses import LOSSES
 from srlc.runtime.learning.potentials import Mask
 from srlc.runtime.learning.problem import Fit, Predictor, Problem, best_fit
 from srlc.runtime.learning.search import Evaluation, Search
-from srlc.runtime.learning.smooth import SmoothMap
+from srlc.runtime.learning.smooth import SmoothMap, smooth_map
 
 SMOOTHINGS = (0.3, 0.1)  # of linear hinges, in turn
 FIRST_DEVIATION = 0.05  # about how far members move under the first prior that is tried
@@ -62,7 +62,7 @@ class PredictionLoss:
 
 def learn(problem: Problem) -> Fit:
     """The starting weights come back if nothing beats them on the training truth."""
-    smooth, search = SmoothMap(problem.potentials, problem.threads), Search(problem)
+    smooth, search = smooth_map(problem.potentials, problem.threads), Search(problem)
     has_linear = (problem.potentials.kinds == Kind.LINEAR).any()
     smoothings = SMOOTHINGS if has_linear else SMOOTHINGS[:1]
     stages = [PredictionLoss.of(problem, smooth, smoothing, problem.known) for smoothing in smoothings]

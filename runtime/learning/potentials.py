@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from srlc.runtime.admm import Solver
 from srlc.runtime.field import NO_VARIABLE, Block, Field, Floats, Indices, Kind
 
 Mask = NDArray[np.bool_]
@@ -96,6 +97,10 @@ class Potentials:
         matrix = self.matrix[:, np.flatnonzero(np.isnan(values))]
         return replace(self, matrix=matrix, constants=self.distances(np.nan_to_num(values))).without_idle_rows()
 
+    def within(self, kept: Mask) -> Potentials:
+        """The potentials of some whole components, over their variables alone."""
+        return self.rows(kept[self.first_variables]).given(np.where(kept, np.nan, 0))
+
     def distances(self, values: Floats) -> Floats:
         return self.matrix @ values + self.constants
 
@@ -111,6 +116,9 @@ class Potentials:
         others = firsts != columns
         links = (np.ones(np.count_nonzero(others), bool), (firsts[others], columns[others]))
         return connected_components(sparse.coo_array(links, (self.variable_count,) * 2), directed=False)[1]
+
+    def solver(self, threads: int) -> Solver:
+        return Solver(self.as_field(), threads)
 
     def as_field(self) -> Field:
         shapes = self.arities * len(Kind) + self.kinds

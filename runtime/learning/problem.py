@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 
-from srlc.runtime.admm import Solver
 from srlc.runtime.field import Floats
 from srlc.runtime.learning.losses import LOSSES
 from srlc.runtime.learning.potentials import Mask, Places, Potentials
@@ -80,8 +79,7 @@ class Problem:
         order = np.random.default_rng(self.seed).permutation(components.max() + 1)
         enough = np.searchsorted(np.bincount(components, self.known)[order].cumsum(), share * self.known.sum())
         kept = np.isin(components, order[: enough + 1])
-        potentials = self.potentials.rows(kept[self.potentials.first_variables]).given(np.where(kept, np.nan, 0))
-        return replace(self, potentials=potentials, truth=self.truth[kept])
+        return replace(self, potentials=self.potentials.within(kept), truth=self.truth[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +94,7 @@ class Predictor:
     """MAP inference to a loose tolerance, each solve starting where the last one ended."""
 
     def __init__(self, potentials: Potentials, threads: int) -> None:
-        self._solver = Solver(potentials.as_field(), threads)
+        self._solver = potentials.solver(threads)
         self._last: Solution | None = None
 
     def __call__(

@@ -6,11 +6,13 @@ import itertools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from srlc.runtime.field import Floats, Kind
+from srlc.runtime.field import Block, Field, Floats, Kind
 from srlc.runtime.learning import newton
 from srlc.runtime.learning.blocks import Simplices
 from srlc.runtime.learning.potentials import Potentials
@@ -82,6 +84,19 @@ class SmoothMap:
     def _on_each_piece(self, work: Callable[[newton.Piece, slice, slice], None]) -> None:
         with ThreadPoolExecutor(self._threads) as pool:
             list(pool.map(lambda parts: work(*parts), self._pieces))
+
+
+def load_kernels() -> None:
+    """Run each kernel once, on a field of one potential."""
+    block = Block(Kind.SQUARED, np.zeros((1, 1), np.int32), np.ones((1, 1)), np.zeros(1), np.zeros(1, np.int32))
+    smooth = SmoothMap(Potentials.of(Field(1, 1, (block,))))
+    smooth.pull_back(smooth.solve(np.ones(1), 1.0))
+
+
+@singledispatch
+def smooth_map(potentials: Any, threads: int) -> Any:
+    """A `SmoothMap`, or its like for potentials that are held elsewhere."""
+    return SmoothMap(potentials, threads)
 
 
 def _slices(edges: np.ndarray) -> list[slice]:
