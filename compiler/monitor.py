@@ -5,9 +5,13 @@ from __future__ import annotations
 import os
 import warnings
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from srlc.compiler.memory import usable_memory
 from srlc.grammar.diagnostics import Diagnostic
+
+if TYPE_CHECKING:
+    from srlc.cluster.connection import Cluster
 
 
 class SrlcWarning(UserWarning):
@@ -40,4 +44,5 @@ class Resources:
 
     threads: int = field(default_factory=usable_cores)
     monitor: Monitor = field(default_factory=Monitor)
-    memory: int = field(default_factory=usable_memory)  # bytes
+    memory: int = field(default_factory=usable_memory)  # bytes; with a cluster, of each worker
+    cluster: Cluster | None = None

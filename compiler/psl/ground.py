@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,6 +19,10 @@ from srlc.compiler.psl.rules import Rule, RuleSet
 from srlc.grammar import psl_ast as ast
 from srlc.grammar.diagnostics import Diagnostic, plural
 from srlc.runtime.field import Block, Field, Floats, Kind
+
+if TYPE_CHECKING:
+    from srlc.runtime.admm import Solver
+    from srlc.runtime.learning.potentials import Potentials
 
 BROKEN = 1e-6  # a hard rule is broken beyond this distance
 NO_WEIGHT = np.zeros(1, np.int32)  # until the weights are numbered
@@ -53,6 +57,22 @@ class GroundProgram:
     @property
     def field(self) -> Field:
         return Field(self.variable_count, self.weight_starts[-1] + 1, tuple(part.block for part in self.groundings))
+
+    @property
+    def learners(self) -> tuple[str, ...] | None:
+        """The methods that can learn from it, if not all. The first is the default."""
+        return None
+
+    def solver(self, threads: int) -> Solver:
+        from srlc.runtime.admm import Solver
+
+        return Solver(self.field, threads)
+
+    def potentials(self, hard_only: bool = False) -> Potentials:
+        """In the learners' form."""
+        from srlc.runtime.learning.potentials import Potentials
+
+        return Potentials.of(self.field.hard if hard_only else self.field)
 
     def rule_sizes(self) -> Counter[int]:
         """The number of potentials of each rule that has some."""

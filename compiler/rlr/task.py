@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,6 +26,9 @@ from srlc.runtime.folds import stratified_folds
 CROSS_FIT_PARTS = 10
 THREADED_FACTS = 1_000_000
 BYTES_PER_JOINED_ROW = 16
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 
 class Examples:
@@ -104,6 +108,13 @@ class Task:
     def session(self, statements: list[str] | None = None) -> Iterator[Session]:
         with self.counter.session(self.max_rows, statements) as session:
             yield session
+
+    def each(self, work: Callable[[Task, Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+        """Independent jobs, which a cluster does side by side."""
+        return [work(self, item) for item in items]
+
+    def count_ahead(self, features: Iterable[Feature], examples: Examples) -> None:
+        """These will be asked for one by one, so a cluster can count them side by side now."""
 
     def uses_labels(self, feature: Feature) -> bool:
         return any(literal.key == self.target.key for literal in feature.literals)

@@ -91,7 +91,8 @@ def _open(
     for first, end in _spans(share):
         for i in range(first, end):
             touched = collect(state, team.size, state.inertia, i) > 0 or i >= share.first_summed
-            settle(pieces, costs, state, i, touched and goal.has_start != 0)
+            # With no iterations to run, the start is measured as it is.
+            settle(pieces, costs, state, i, (touched or goal.max_iterations == 0) and goal.has_start != 0)
     return unit, 1e-6 * harmonic * count, 1e-14 * added
 
 

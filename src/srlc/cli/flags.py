@@ -17,4 +17,8 @@ Threads = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads t
 Memory = Annotated[
     str | None, typer.Option(metavar="SIZE", help="Refuse rules that need more, as in 4G. [default: all there is]")
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler, as in tcp://HOST:8786."),
+]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress, notes or warnings.")]

@@ -83,7 +83,7 @@ def learn_weights(
     """Fit the weights to `truth`, which has a value for each variable. Those that are NaN are latent."""
     from srlc.runtime.learning.problem import InfeasibleError
 
-    method = settings.method or options.learner or METHODS[0]
+    method = _method(ground, settings.method or options.learner, resources)
     problem = _problem(ground, truth, options, settings, resources)
     _check(problem, ground, resources)
     problem = problem.sample()
@@ -105,6 +105,18 @@ def learn_weights(
     return Learned(rounded[:-1], method, problem.loss, *figures)
 
 
+def _method(ground: GroundProgram, asked: str | None, resources: Resources) -> str:
+    possible = ground.learners or METHODS
+    method = asked or METHODS[0]
+    if method in possible:
+        return method
+    message = f"`{method}` cannot learn from this program, as it is spread over the cluster"
+    if asked:
+        raise error(message, hint=f"choose from {', '.join(possible)}, or leave out `--scheduler`")
+    resources.monitor.report(Diagnostic(f"{message}; using `{possible[0]}`", severity="note"))
+    return possible[0]
+
+
 def _problem(
     ground: GroundProgram, truth: Floats, options: Options, settings: Settings, resources: Resources
 ) -> Problem:
@@ -115,14 +127,13 @@ def _problem(
         hint = f'list the true values of the targets in `{name}_truth`, or under "truth" in a config'
         raise error("there is nothing to learn from: no target has a true value", hint=hint)
 
-    from srlc.runtime.learning.blocks import Simplices
-    from srlc.runtime.learning.potentials import Potentials
+    from srlc.runtime.learning.blocks import completed_truth
     from srlc.runtime.learning.problem import FIXED, Problem
 
-    potentials, written, sizes = Potentials.of(ground.field), ground.written_weights(), np.diff(ground.weight_starts)
+    potentials, written, sizes = ground.potentials(), ground.written_weights(), np.diff(ground.weight_starts)
     return Problem(
         potentials,
-        Simplices.of(potentials).completed(truth),
+        completed_truth(potentials, truth),
         np.append(written, options.relaxed_weight(written.max(initial=0))),
         np.append(np.repeat(np.arange(len(sizes)), sizes), FIXED),
         loss=settings.loss or options.loss or "squared",
@@ -145,11 +156,10 @@ def _check(problem: Problem, ground: GroundProgram, resources: Resources) -> Non
             )
         else:
             report(Diagnostic(message, severity="note"))
-    for part in ground.groundings:
-        if part.block.kind.hard and (rows := np.flatnonzero(part.block.losses(problem.truth) > BROKEN_BY_TRUTH)).size:
-            example = ground.ground_rule(next(i for i, p in enumerate(ground.groundings) if p is part), int(rows[0]))
-            message = f"the truth breaks this hard rule in {plural(rows.size, 'grounding')}, such as `{example}`"
-            report(warning(message, ground.rule_set.rules[part.rule].syntax.span))
+    for block, row, count in ground.broken_rows(problem.truth, BROKEN_BY_TRUTH):
+        example = ground.ground_rule(block, row)
+        message = f"the truth breaks this hard rule in {plural(count, 'grounding')}, such as `{example}`"
+        report(warning(message, ground.origin(block, row)[0].syntax.span))
 
 
 def with_learned(rule_set: RuleSet, ground: GroundProgram, weights: Floats) -> RuleSet:

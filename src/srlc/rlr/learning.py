@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,12 @@ def fit_target(task: Task, settings: Learning, rows: Places | None = None) -> Pr
 def cross_predict(task: Task, settings: Learning, folds: Places) -> Floats:
     """For each label, the probabilities from a model that saw no label of its fold."""
     predicted = np.empty((len(folds), task.target.width))
-    for fold in np.unique(folds):
-        held = folds == fold
-        predictor = fit_target(task, settings, np.flatnonzero(~held))
-        predicted[held] = predictor.predict(task.examples(task.labels.arguments[:, held])).probabilities
+    helds = [folds == fold for fold in np.unique(folds)]
+    for held, probabilities in zip(helds, task.each(partial(_predict_held_out, settings), helds), strict=True):
+        predicted[held] = probabilities
     return predicted
+
+
+def _predict_held_out(settings: Learning, task: Task, held: np.ndarray) -> Floats:
+    predictor = fit_target(task, settings, np.flatnonzero(~held))
+    return predictor.predict(task.examples(task.labels.arguments[:, held])).probabilities

@@ -97,7 +97,9 @@ class Search:
         shorter, chains[:] = list(chains), []
         for done, parent in enumerate(shorter):
             self.task.resources.monitor.progress(f"Searching, round {self._round}", done / len(shorter))
-            for chain in self._space.longer_chains(parent):
+            longer = list(self._space.longer_chains(parent))
+            self._count_ahead(map(Candidate, longer))
+            for chain in longer:
                 yield from self._admit([Candidate(chain)])
                 if self.stopped:
                     return
@@ -120,6 +122,8 @@ class Search:
 
     def _admit(self, candidates: Iterable[Candidate]) -> Iterator[tuple[Candidate, Formula]]:
         """Count those that are new, and pass on the ones that could tell examples apart in a new way."""
+        candidates = list(candidates)
+        self._count_ahead(candidates)
         for candidate in candidates:
             if not self._in_time():
                 return
@@ -140,6 +144,10 @@ class Search:
                 name = self._name()
                 self._groups[name] = f"round {self._round}"
                 yield candidate, Formula(feature, name)
+
+    def _count_ahead(self, candidates: Iterable[Candidate]) -> None:
+        if self._in_time():
+            self.task.count_ahead((c.feature(self.settings.aggregator) for c in candidates), self.training.examples)
 
     def _in_time(self) -> bool:
         if time.monotonic() >= self._deadline:

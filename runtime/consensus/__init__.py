@@ -1,0 +1,1 @@
+"""MAP inference in a field that no one process holds."""
