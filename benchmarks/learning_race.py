@@ -136,7 +136,7 @@ def race_real(task, split, options, reference, folder):
         if task == "epinions":
             return roc_auc_score(pairs.value, pairs.predicted)
         # As in the paper, papers whose class is observed count as right. Tied classes share the choice.
-        chances = chance_of_winning(pairs.paper.to_numpy(), pairs.predicted.to_numpy())
+        chances = chance_of_winning(pairs.paper.to_numpy(), pairs.predicted.round(6).to_numpy())
         observed = parts["test"]["Label_obs"].value.sum()
         return (chances @ pairs.value + observed) / (pairs.value.sum() + observed)
 
