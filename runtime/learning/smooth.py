@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from srlc.runtime.field import Block, Field, Floats, Kind
+from srlc.runtime.field import Floats, Kind
 from srlc.runtime.learning import newton
 from srlc.runtime.learning.blocks import Simplices
 from srlc.runtime.learning.potentials import Potentials
@@ -84,13 +84,6 @@ class SmoothMap:
     def _on_each_piece(self, work: Callable[[newton.Piece, slice, slice], None]) -> None:
         with ThreadPoolExecutor(self._threads) as pool:
             list(pool.map(lambda parts: work(*parts), self._pieces))
-
-
-def load_kernels() -> None:
-    """Run each kernel once, on a field of one potential."""
-    block = Block(Kind.SQUARED, np.zeros((1, 1), np.int32), np.ones((1, 1)), np.zeros(1), np.zeros(1, np.int32))
-    smooth = SmoothMap(Potentials.of(Field(1, 1, (block,))))
-    smooth.pull_back(smooth.solve(np.ones(1), 1.0))
 
 
 @singledispatch
