@@ -29,9 +29,10 @@ class Penalty:
     l2: float = 0.0
     tuned: bool = False
     on_trial: bool = False  # tuning holds its parameters at 0, unless they lower the held-out loss
+    least_l1: float = 0.0  # tuning goes no lower
 
     def moved(self, steps: float) -> Penalty:
-        return replace(self, l1=self.l1 * 2.0**steps, l2=self.l2 * 3.0**steps)
+        return replace(self, l1=max(self.l1 * 2.0**steps, self.least_l1), l2=self.l2 * 3.0**steps)
 
 
 def usual_penalty(kind: str, labels: Floats) -> Penalty:
@@ -92,20 +93,21 @@ class Regression:
         names = [name for name in self.groups if penalties[name].tuned]
         latest: dict[int, Floats] = {}
         known: dict[tuple[float, ...], float] = {}
+        tried: dict[tuple[Penalty, ...], float] = {}  # points below a least strength coincide
 
         def at(point: Sequence[float]) -> dict[str, Penalty]:
             return {**penalties, **{n: penalties[n].moved(steps) for n, steps in zip(names, point, strict=True)}}
 
         def loss(point: tuple[float, ...]) -> float:
-            if point not in known:
+            if (strengths := tuple(at(point).values())) not in tried:
                 total = 0.0
                 for number, fold in enumerate(folds):
                     # A product that has shrunk to 0 is a saddle, which a warm start would never leave.
                     warm = start if self.design.products else latest.get(number, latest.get(number - 1, start))
                     theta = latest[number] = self.fit(at(point), warm, fold)
                     total += losses(fold.design.log_odds(theta), self.labels)[0][fold.held].sum()
-                known[point] = total / len(self.labels)
-            return known[point]
+                tried[strengths] = total / len(self.labels)
+            return known.setdefault(point, tried[strengths])
 
         best: tuple[float, ...] = (0.0,) * len(names)
         for axis in list(range(len(names))) * (2 if len(names) > 1 else 1):

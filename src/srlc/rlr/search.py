@@ -13,14 +13,14 @@ import itertools
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from srlc.compiler.rlr.counting import Counts
 from srlc.compiler.rlr.elimination import JoinTooLargeError
-from srlc.compiler.rlr.formulas import Feature, Formula
+from srlc.compiler.rlr.formulas import Conjunction, Feature, Formula
 from srlc.compiler.rlr.structure import Candidate, Chain, Space, conjunctions
 from srlc.compiler.rlr.vocabulary import read_vocabulary
 from srlc.grammar.diagnostics import Diagnostic, plural, warning
@@ -65,7 +65,7 @@ class Search:
             if (new := dict(proposed)) or not fit:
                 self._useful |= new
                 formulas = [*kept, *self._useful.values()]
-                fit = self.training.fit(formulas, fit, self._groups, self._in_time)
+                fit = self.training.fit(formulas, fit, self._groups, self._floors(new, fit), self._in_time)
                 self._judge(fit)
             self._report_round()
             self._round, self._held = self._round + 1, 0
@@ -107,6 +107,24 @@ class Search:
                     chains.append(chain)
                     yield from self._admit(self._space.refinements(chain))
 
+    def _links(self, candidate: Candidate) -> bool:
+        """Whether it relates a target's several arguments. The few that do must not share a penalty with the rest."""
+        own = set(self.task.target.variables)
+        return len(own) > 1 and own.issubset(Conjunction(candidate.chain.atoms).variables)
+
+    def _floors(self, new: Mapping[Candidate, Formula], fit: Fit | None) -> dict[str, float]:
+        """A refinement is never cheaper than what it refines, or it would take over that formula's weight."""
+        paid: dict[Chain, float] = {}
+        for candidate, formula in self._useful.items():
+            if fit and candidate not in new:
+                strength = fit.penalties[self._groups[str(formula.weight)]].l1
+                paid[candidate.chain] = max(paid.get(candidate.chain, 0.0), strength)
+        floors: dict[str, float] = {}
+        for candidate, formula in new.items():
+            group = self._groups[str(formula.weight)]
+            floors[group] = max(floors.get(group, 0.0), paid.get(candidate.chain, 0.0))
+        return floors
+
     def _judge(self, fit: Fit) -> None:
         for candidate, formula in list(self._useful.items()):
             weight = fit.weight(str(formula.weight))
@@ -142,7 +160,7 @@ class Search:
                 self._profiles.add(profile)
                 self._held += len(counts.values)
                 name = self._name()
-                self._groups[name] = f"round {self._round}"
+                self._groups[name] = f"round {self._round}{', linking formulas' * self._links(candidate)}"
                 yield candidate, Formula(feature, name)
 
     def _count_ahead(self, candidates: Iterable[Candidate]) -> None:

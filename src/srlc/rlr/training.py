@@ -93,11 +93,12 @@ class Training:
         formulas: Sequence[Formula],
         earlier: Fit | None = None,
         groups: Mapping[str, str] | None = None,
+        floors: Mapping[str, float] | None = None,
         proceed: Callable[[], bool] = lambda: True,
     ) -> Fit:
         """`groups` names the penalty of plain weights. An `earlier` fit keeps its penalties; new ones are on trial.
 
-        Tuning ends early unless `proceed()`.
+        `floors` are least L1 strengths of new penalties. Tuning ends early unless `proceed()`.
         """
         features = [formula.feature for formula in formulas]
         counts = self.counts(features)
@@ -107,6 +108,7 @@ class Training:
         regression = self._regression(layout, self._design(layout, counts), groups)
         start = self._start(layout, hidden, regression)
         penalties = {name: self._penalty(name in hidden, name in layout.keys) for name in regression.groups}
+        penalties |= {name: replace(penalties[name], least_l1=floor) for name, floor in (floors or {}).items()}
         if earlier:
             penalties = {name: earlier.penalties.get(name, replace(p, on_trial=True)) for name, p in penalties.items()}
             for name in () if regression.design.products else layout.rows.keys() & earlier.layout.rows.keys():
