@@ -159,8 +159,13 @@ class Grounder(Protocol):
     """Grounds the rules that share one join."""
 
     numbers: tuple[int, ...]
-    plan: JoinPlan
-    parts: list[JoinPlan]  # what is run: `plan`, or the plans that it divides into
+
+    @property
+    def plan(self) -> JoinPlan: ...
+
+    @property
+    def parts(self) -> list[JoinPlan]:
+        """What is run: `plan`, or the plans that it divides into."""
 
     def statement(self) -> Statement: ...
 

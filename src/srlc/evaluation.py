@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,14 +20,13 @@ from srlc.grammar.diagnostics import error, plural
 from srlc.grammar.files import read_source
 from srlc.grammar.source import Source
 from srlc.interface import PathLike, Summarised
+from srlc.notebook import Panel, score_panel
 from srlc.runtime.field import Floats
-from srlc.text import text_table
 
 Metrics: TypeAlias = dict[str, float]
 Folds: TypeAlias = int | PathLike
 Integers: TypeAlias = NDArray[np.integer]
 
-_HEADINGS = {"acll": "ACLL", "auc_roc": "AUC-ROC", "auc_pr": "AUC-PR"}
 _SKETCH_SIZE = 16
 _FINGERPRINT = re.compile(r"^# Fitted on (\w+): ((?:[0-9a-f]{10})+)[^\S\n]*$\n?", re.MULTILINE)
 
@@ -61,23 +60,11 @@ class Evaluation(Summarised):
         }
         return {"protocol": self.protocol, "scores": scores, **self.details}
 
+    def panels(self) -> Iterator[Panel]:
+        return (score_panel(scores, self.protocol) for scores in self.scores)
+
     def __str__(self) -> str:
-        parts = []
-        for scores in self.scores:
-            named = {f"fold {number}": metrics for number, metrics in enumerate(scores.folds, start=1)}
-            named |= {"model": scores.metrics, "baseline": scores.baseline}
-            rows = [
-                [name, *(_figure(metrics.get(metric, math.nan)) for metric in scores.metrics)]
-                for name, metrics in named.items()
-                if metrics
-            ]
-            table = text_table(["", *(_HEADINGS.get(metric, metric) for metric in scores.metrics)], rows)
-            parts.append(f"{scores.predicate}: {plural(scores.count, 'label')}, {self.protocol}\n{table}")
-        return "\n\n".join(parts)
-
-
-def _figure(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.4f}"
+        return "\n\n".join(map(str, self.panels()))
 
 
 def binary_metrics(truth: NDArray[np.bool_], probabilities: Floats) -> Metrics:

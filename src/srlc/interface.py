@@ -7,6 +7,7 @@ import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
@@ -16,15 +17,19 @@ from srlc.compiler.monitor import Monitor, Resources, usable_cores
 from srlc.grammar.diagnostics import Diagnostic, SrlcError, did_you_mean, error
 from srlc.grammar.files import replacing
 from srlc.grammar.source import Source
+from srlc.notebook import Panel, as_html, result_panels, rule_panels
 from srlc.text import text_table
 
 if TYPE_CHECKING:
     import pandas as pd
+    from distributed import Client
 
     from srlc.compiler.facts.discovery import Data
     from srlc.compiler.facts.store import Constants, Table
     from srlc.evaluation import Evaluation
+    from srlc.explaining import Explanation
     from srlc.inputs import Inputs
+    from srlc.naming import AtomName
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Stage: TypeAlias = Literal["ast", "rules", "sql", "ground"]
@@ -56,6 +61,16 @@ class Summarised(ABC):
     @abstractmethod
     def __str__(self) -> str: ...
 
+    def panels(self) -> Iterator[Panel]:
+        """The tables that a notebook shows."""
+        return rule_panels(self.summary())
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.panels())
+
 
 class Model(Summarised):
     """Checked rules. Immutable, so it can be compiled many times and from many threads."""
@@ -73,10 +88,12 @@ class Model(Summarised):
         threads: int | None = None,
         memory: int | str | None = None,
         monitor: Monitor | None = None,
+        client: Client | str | None = None,
     ) -> Program:
         """Ground the rules over `data`: a path, or tables by name. A config or `.srlc` file has its own.
 
         A rule that would need more than `memory`, in bytes or as in "4G", is refused before it is grounded.
+        With `client`, a Dask client or a scheduler's address, the program is grounded and solved on that cluster.
         """
         if threads is not None and threads < 1:
             raise error("the number of threads must be 1 or more")
@@ -86,6 +103,12 @@ class Model(Summarised):
             resources.monitor.report(diagnostic)
         if data is None and not self.has_data:
             raise error("this model needs data", hint="name a folder with `--data`, or pass tables to `compile`")
+        if client is not None:
+            from srlc.cluster.connection import Cluster
+
+            cluster = Cluster(client, resources.monitor, threads)
+            budget = cluster.memory if memory is None else budget
+            resources = dataclasses.replace(resources, memory=budget, cluster=cluster)
         return self._compile(data, resources)
 
     @abstractmethod
@@ -137,6 +160,15 @@ class Program(Summarised):
     @abstractmethod
     def infer(self, *, tolerance: float | None = None, max_iterations: int | None = None) -> Result:
         """Find the values of the targets."""
+
+    @cached_property
+    def result(self) -> Result:
+        """What `infer` gives by default, found once."""
+        return self.infer()
+
+    @abstractmethod
+    def explain(self, atom: AtomName, *, depth: int = 1, top: int = 5) -> Explanation:
+        """Why an atom has its value in `result`. See `Result.explain`."""
 
     def learn(self, **settings: Any) -> Model:
         """The model with weights learned from these facts. Each language has its own settings."""
@@ -205,6 +237,33 @@ class Result(Summarised):
         tables = {paths[key]: table for key, table in self._usable_tables().items()}
         write_tables(tables, self.constants, self.program.resources)
         return list(paths.values())
+
+    def explain(self, atom: AtomName, *, depth: int = 1, top: int = 5) -> Explanation:
+        """Why an atom, such as `"Trusts(ann, bob)"` or `("Trusts", "ann", "bob")`, has its value.
+
+        For PSL, the `top` ground rules in each direction, and inferred atoms among them followed for `depth` steps.
+        For RLR, every formula, with its `top` facts.
+        """
+        return self.program.explain(atom, depth=depth, top=top)
+
+    def save(self, path: PathLike) -> None:
+        """Store the program as a `.srlc` file, with all that explaining this result needs."""
+        self.program.save(path)
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page about the model, these values and, with truth, their mistakes."""
+        from srlc.reporting import check_report
+
+        check_report(Path(path))
+        self.program.inputs.refuse_as_output(Path(path))
+        self._usable_tables()
+        self._report(Path(path))
+
+    @abstractmethod
+    def _report(self, path: Path) -> None: ...
+
+    def panels(self) -> Iterator[Panel]:
+        return result_panels(self)
 
     def _usable_tables(self) -> Mapping[str, Table]:
         if self.status == "infeasible" and self.problem:

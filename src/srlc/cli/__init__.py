@@ -11,8 +11,10 @@ import typer
 from srlc.cli.compile import compile_model
 from srlc.cli.evaluate import evaluate
 from srlc.cli.example import example
+from srlc.cli.explain import explain
 from srlc.cli.infer import infer
 from srlc.cli.learn import learn
+from srlc.cli.report import report
 
 app = typer.Typer(
     help="Compile, solve and learn PSL and RLR models.",
@@ -26,6 +28,8 @@ app.command("compile")(compile_model)
 app.command("infer")(infer)
 app.command("learn")(learn)
 app.command("eval")(evaluate)
+app.command("explain")(explain)
+app.command("report")(report)
 app.command("example")(example)
 
 

@@ -43,17 +43,22 @@ def evaluate(program: PslProgram, settings: Settings) -> Evaluation:
     if np.isnan(truth := learning.target_truth(ground)).all():
         hint = 'list the true values of the targets in `NAME_truth`, or under "truth" in a config'
         raise error("there is nothing to score: no target has a true value", hint=hint)
-    evaluators = list(_evaluators(program, settings))
+    evaluators = list(chosen_evaluators(program, settings))
     if settings.folds is not None:
         values, folds = _cross_validate(program, truth, settings, settings.folds)
         return score(program, values, evaluators, f"cross-validated in {plural(folds.max() + 1, 'fold')}", folds)
     if settings.method or settings.loss:
         raise error("`--method` and `--loss` apply only with `--folds`", hint="without folds, nothing is learned")
     if not settings.training_score:
-        marks = program.model.text + (f"\n{fingerprints(program.learning_ground)}" if program.model.learns else "")
+        marks = training_marks(program)
         for name, labels in true_targets(ground.facts).items():
             refuse_training_labels(marks, name, labels, ground.facts.constants)
     return score(program, _solved(program.infer()), evaluators, "scored against the truth")
+
+
+def training_marks(program: PslProgram) -> str:
+    """Text with the fingerprints of all the truth that the program's weights have seen."""
+    return program.model.text + (f"\n{fingerprints(program.learning_ground)}" if program.model.learns else "")
 
 
 def _solved(result: PslResult) -> Floats:
@@ -62,7 +67,7 @@ def _solved(result: PslResult) -> Floats:
     return result.solution.values
 
 
-def _evaluators(program: PslProgram, settings: Settings) -> Iterator[Evaluator]:
+def chosen_evaluators(program: PslProgram, settings: Settings) -> Iterator[Evaluator]:
     facts, configured = program.ground.facts, program.model.inference.options.evaluators
     for key in variable_ranges(facts):
         own = [evaluator for evaluator in configured if evaluator.predicate == key]
@@ -136,9 +141,9 @@ def _cross_validate(program: PslProgram, truth: Floats, settings: Settings, give
 
 def _folds(ground: GroundProgram, truth: Floats, given: Folds, seed: int) -> Integers:
     """Each variable's fold. Variables tied by a sum constraint share one, since each gives the others away."""
-    from srlc.runtime.learning.blocks import sum_blocks
+    from srlc.runtime.learning.blocks import tied_variables
 
-    blocks = sum_blocks(ground.field)
+    blocks = tied_variables(ground.potentials(hard_only=True))
     block_folds = np.full(blocks.max() + 1, -1)
     for key, places in variable_ranges(ground.facts).items():
         own = np.arange(places.start, places.stop)

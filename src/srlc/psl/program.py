@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +22,7 @@ from srlc.compiler.psl.ground import GroundProgram
 from srlc.compiler.psl.grounding import ground, open_predicates
 from srlc.compiler.psl.listing import ground_lines, sql_lines
 from srlc.compiler.psl.phase import Phase
+from srlc.compiler.psl.rules import RuleSet
 from srlc.evaluation import Evaluation
 from srlc.grammar.diagnostics import Diagnostic, error, plural, raise_errors
 from srlc.grammar.files import replacing
@@ -40,8 +40,15 @@ from srlc.runtime.field import Floats
 from srlc.text import text_table
 
 if TYPE_CHECKING:
+    from srlc.naming import AtomName
+    from srlc.psl.explaining import PslExplanation
     from srlc.psl.feeding import Feed
     from srlc.runtime.admm import Solver
+
+
+def check_tolerance(tolerance: float | None) -> None:
+    if tolerance is not None and not 0 < tolerance < math.inf:
+        raise error("the tolerance must be a number above 0")
 
 
 @dataclass(eq=False, repr=False)
@@ -101,25 +108,36 @@ class PslProgram(Program):
             facts = load_facts(phase.rule_set.predicates.values(), catalog, self.resources, atoms)
             for feed in self.feeds:
                 facts = feed.added_to(facts)
-            stored = ground(phase.rule_set, facts, phase.options, self.resources)
+            if self.resources.cluster:
+                from srlc.cluster.grounding import ground_on
+
+                stored = ground_on(self.resources.cluster, phase.rule_set, facts, phase.options, self.resources)
+            else:
+                stored = ground(phase.rule_set, facts, phase.options, self.resources)
+        elif self.resources.cluster:
+            raise error("a `.srlc` file is already ground, for one process", hint="give the cluster its data too")
         for diagnostic in stored.warnings:
             self.resources.monitor.report(diagnostic)
         return stored
 
     @cached_property
     def solver(self) -> Solver:
-        load_solver(self.resources.monitor)
-        from srlc.runtime.admm import Solver
+        if not self.resources.cluster:
+            load_solver(self.resources.monitor)
+        return self.ground.solver(self.resources.threads)
 
-        return Solver(self.ground.field, threads=self.resources.threads)
+    @property
+    def rule_set(self) -> RuleSet:
+        """If a config asks to learn before inferring, these rules have the learned weights."""
+        rule_set = self.ground.rule_set
+        return (
+            with_learned(rule_set, self.learning_ground, self._learned_first.weights) if self.model.learns else rule_set
+        )
 
     @property
     def weights(self) -> Floats:
-        """The solver's weight vector. If a config asks to learn before inferring, these are the learned weights."""
-        rule_set = self.ground.rule_set
-        if self.model.learns:
-            rule_set = with_learned(rule_set, self.learning_ground, self._learned_first.weights)
-        return self._weights_of(dataclasses.replace(self.ground, rule_set=rule_set))
+        """The solver's weight vector, for `rule_set`."""
+        return self._weights_of(dataclasses.replace(self.ground, rule_set=self.rule_set))
 
     def _weights_of(self, ground: GroundProgram) -> Floats:
         written = ground.written_weights()
@@ -129,8 +147,7 @@ class PslProgram(Program):
         self, *, tolerance: float | None = None, max_iterations: int | None = None, start: PslResult | None = None
     ) -> PslResult:
         """The most probable values. `tolerance` bounds the relative duality gap; `start` is an earlier result."""
-        if tolerance is not None and not 0 < tolerance < math.inf:
-            raise error("the tolerance must be a number above 0")
+        check_tolerance(tolerance)
         if max_iterations is not None and max_iterations < 1:
             raise error("the iteration limit must be 1 or more")
         if not self.target_predicates():
@@ -143,6 +160,17 @@ class PslProgram(Program):
             progress=lambda fraction: self.resources.monitor.progress("Solving", fraction),
         )
         return PslResult.of(self, solution)
+
+    @cached_property
+    def result(self) -> PslResult:
+        """The solution that a `.srlc` file keeps, or else what `infer` gives by default, found once."""
+        stored = self.model.stored
+        if stored and stored.solved and stored.ground is self.ground:
+            return dataclasses.replace(PslResult.of(self, stored.solved.solution), known_duals=stored.solved.duals)
+        return self.infer()
+
+    def explain(self, atom: AtomName, *, depth: int = 1, top: int = 5) -> PslExplanation:
+        return self.result.explain(atom, depth=depth, top=top)
 
     def learn(self, **settings: Any) -> PslModel:
         """The model with weights fitted to the truth. The settings are `method`, `loss` and `seed`."""
@@ -194,9 +222,7 @@ class PslProgram(Program):
         return ground_lines(self.ground, self._weights_of(self.ground))
 
     def summary(self) -> dict[str, Any]:
-        sizes: Counter[int] = Counter()
-        for part in self.ground.groundings:
-            sizes[part.rule] += len(part.block)
+        sizes = self.ground.rule_sizes()
         summary = self.model.summary()
         for number, rule in enumerate(summary["rules"]):
             rule["potentials"] = sizes[number]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,13 +15,17 @@ from srlc.compiler.facts.schema import Role
 from srlc.compiler.psl.atoms import variable_ranges
 from srlc.compiler.psl.ground import GroundProgram
 from srlc.grammar.diagnostics import Diagnostic, plural
-from srlc.interface import Result
+from srlc.interface import PathLike, Result, SolveError
 from srlc.runtime.field import Floats
 from srlc.runtime.solution import Solution, Status
 
 if TYPE_CHECKING:
     from srlc.evaluation import Evaluation
+    from srlc.naming import AtomName
+    from srlc.psl.explaining import PslExplanation
     from srlc.psl.program import PslProgram
+    from srlc.psl.reweighting import Weights
+    from srlc.psl.scenario import Scenario
 
 CONFLICTS_SHOWN = 6
 
@@ -28,6 +34,8 @@ CONFLICTS_SHOWN = 6
 class PslResult(Result):
     program: PslProgram
     solution: Solution
+    known_duals: Floats | None = None  # if it was not the program's solver that found `solution`
+    indexed: Scenario | None = None  # if what-if found it
 
     @classmethod
     def of(cls, program: PslProgram, solution: Solution) -> PslResult:
@@ -78,11 +86,66 @@ class PslResult(Result):
         evaluation = score(self.program, self.solution.values, evaluators, "scored against the truth")
         return evaluation if evaluation.scores else None
 
+    @property
+    def duals(self) -> Floats:
+        """The multiplier of each of the program's potentials, block after block."""
+        self._usable_tables()
+        if self.indexed:
+            balance = self.indexed.balance
+            return balance.duals[self.indexed.revision.order(balance.alive)]
+        if self.known_duals is not None:
+            return self.known_duals
+        return np.concatenate([np.empty(0), *self.program.solver.duals(self.solution)])
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        """The indexes behind `explain` and `what_if`. The first call of either builds them."""
+        from srlc.psl.scenario import Scenario
+
+        return self.indexed or Scenario.of(self)
+
+    def explain(self, atom: AtomName, *, depth: int = 1, top: int = 5) -> PslExplanation:
+        from srlc.explaining import check_limits
+        from srlc.psl.explaining import explain
+
+        check_limits(depth, top)
+        return explain(self.scenario, atom, depth, top)
+
+    def what_if(
+        self,
+        observe: Mapping[AtomName, float] | None = None,
+        *,
+        targets: Iterable[AtomName] = (),
+        weights: Weights | None = None,
+        tolerance: float | None = None,
+    ) -> PslResult:
+        """The result of a changed program, solved from this one. This result and its program stay as they are.
+
+        `observe` changes or adds evidence, or pins targets. `targets` adds targets, or frees observed atoms.
+        `weights` are given by name, as `"w"` or `"w[biology]"`, or by their rule's line or text.
+        """
+        from srlc.psl.what_if import what_if
+
+        return what_if(self, {} if observe is None else observe, targets, {} if weights is None else weights, tolerance)
+
+    def save(self, path: PathLike) -> None:
+        """Store the program with this solution, which `program.result` and `srlc explain` then use."""
+        from srlc.psl.storage import Solved, store
+
+        if self.problem:
+            raise SolveError(self.problem)
+        store(self.program, Path(path), Solved(self.solution, self.duals))
+
+    def _report(self, path: Path) -> None:
+        from srlc.psl.reporting import write_report
+
+        write_report(self, path)
+
     def as_start_of(self, program: PslProgram) -> Solution | Floats:
         """The solver's whole state for the same program; for another, the values of the targets that both have."""
         if program is self.program:
             return self.solution
-        facts, values = program.ground.facts, np.zeros(program.ground.field.variable_count)
+        facts, values = program.ground.facts, np.zeros(program.ground.variable_count)
         for key, places in variable_ranges(facts).items():
             targets = facts.table(key, Role.TARGETS)
             if key in self.tables and len(self.tables[key].arguments) == len(targets.arguments):
@@ -94,7 +157,7 @@ class PslResult(Result):
         figures = {name: getattr(self, name) for name in ("objective", "gap", "violation", "iterations")}
         if self.evaluation:
             figures["scores"] = self.evaluation.summary()["scores"]
-        return {**super().summary(), **figures, "potentials": len(self.program.ground.field)}
+        return {**super().summary(), **figures, "potentials": self.program.ground.rule_sizes().total()}
 
     def headline(self) -> str:
         figures = f"objective {self.objective:.7g}, gap {self.gap:.1e}, worst violation {self.violation:.1e}"
@@ -110,7 +173,7 @@ def _problem(ground: GroundProgram, solution: Solution) -> Diagnostic | None:
         hint = "raise `--max-iterations`, or loosen `--tolerance`"
         return Diagnostic(f"not converged after {plural(solution.iterations, 'iteration')}: {figures}", hint=hint)
     shown = solution.conflict[:CONFLICTS_SHOWN]
-    spans = [ground.rule_set.rules[ground.groundings[block].rule].syntax.span for block, _ in shown]
+    spans = [ground.origin(*place)[0].syntax.span for place in shown]
     lines = [f"\n  line {span.line}: {ground.ground_rule(*place)}" for span, place in zip(spans, shown, strict=True)]
     if rest := len(solution.conflict) - len(shown):
         lines.append(f"\n  and {rest:,} more")

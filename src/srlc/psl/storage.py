@@ -16,10 +16,17 @@ from srlc.compiler.psl.options import Options
 from srlc.compiler.psl.phase import Phase
 from srlc.inputs import Inputs
 from srlc.psl.model import PslModel
-from srlc.runtime.field import NO_VARIABLE, Block, Kind
+from srlc.runtime.field import NO_VARIABLE, Block, Floats, Kind
+from srlc.runtime.solution import Solution, Status
 
 if TYPE_CHECKING:
     from srlc.psl.program import PslProgram
+
+
+@dataclass(frozen=True)
+class Solved:
+    solution: Solution
+    duals: Floats  # one for each potential
 
 
 @dataclass(frozen=True)
@@ -27,9 +34,10 @@ class Stored:
     ground: GroundProgram
     inputs: Inputs
     learning: GroundProgram | None = None  # of a config's learn phase
+    solved: Solved | None = None
 
 
-def store(program: PslProgram, path: Path) -> None:
+def store(program: PslProgram, path: Path, solved: Solved | None = None) -> None:
     archive = ArchiveWriter()
     archive.header = {
         "model": archive.add_span(program.model.source.whole),
@@ -39,6 +47,9 @@ def store(program: PslProgram, path: Path) -> None:
     if phase := program.model.learning:
         archive.header["learning"] = _store_phase(archive, phase, program.learning_ground)
         archive.header["learns"] = program.model.learns
+    if solved:
+        arrays = {"values": archive.add_array(solved.solution.values), "duals": archive.add_array(solved.duals)}
+        archive.header["solution"] = arrays | {name: getattr(solved.solution, name) for name in _FIGURES}
     archive.write(path, "psl")
 
 
@@ -46,9 +57,21 @@ def restore(archive: ArchiveReader) -> PslModel:
     phase, ground = _restore_phase(archive, archive.header["inference"])
     header = archive.header
     learning, learning_ground = _restore_phase(archive, header["learning"]) if "learning" in header else (None, None)
-    stored = Stored(ground, Inputs.from_json(header["inputs"], archive.path), learning_ground)
+    solved = _restore_solution(archive, header["solution"], ground) if "solution" in header else None
+    stored = Stored(ground, Inputs.from_json(header["inputs"], archive.path), learning_ground, solved)
     source = archive.span(header["model"]).source
     return PslModel(source, archive.path, phase, learning, bool(header.get("learns")), stored)
+
+
+_FIGURES = {"objective": float, "gap": float, "violation": float, "iterations": int}
+
+
+def _restore_solution(archive: ArchiveReader, stored: dict[str, Any], ground: GroundProgram) -> Solved:
+    values, duals = (archive.array(stored[name], np.float64, 1) for name in ("values", "duals"))
+    require((len(values), len(duals)) == (ground.field.variable_count, len(ground.field)))
+    require(np.isfinite(values).all() and np.isfinite(duals).all())
+    figures = {name: kind(stored[name]) for name, kind in _FIGURES.items()}
+    return Solved(Solution(Status.OPTIMAL, values, **figures), duals)
 
 
 def _store_phase(archive: ArchiveWriter, phase: Phase, ground: GroundProgram) -> dict[str, Any]:

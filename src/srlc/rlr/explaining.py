@@ -94,7 +94,7 @@ def explain(program: RlrProgram, atom: AtomName, top: int) -> RlrExplanation:
         weights = _weights(formula, term, prediction.theta, len(counts.values)) @ contrast
         weight = None if formula.feature.keys else float(_weights(formula, term, prediction.theta, 1)[0] @ contrast)
         share, count = float(prediction.share(number)[0] @ contrast) + 0.0, float(counts.values.sum())
-        written = (formula.span and formula.span.line, formula.text(target.variables))
+        written = (formula.span.line if formula.span else None, formula.text(target.variables))
         shares.append(Share(share, count, weight, *written, *_facts(task, formula, codes, counts, weights, top)))
     shares.sort(key=lambda share: -abs(share.share))
     log_odds = sum(share.share for share in shares)
@@ -107,7 +107,7 @@ def _example(program: RlrProgram, atom: AtomName) -> tuple[Task, Codes, str | No
     task = program.task(name)
     target, label = task.target, None
     if target.classes and len(texts) == len(target.variables) + 1 and (label := texts.pop()) not in target.classes:
-        hint = did_you_mean(label, target.classes) or f"choose from {', '.join(target.classes)}"
+        hint = did_you_mean(str(label), target.classes) or f"choose from {', '.join(target.classes)}"
         raise error(f"`{label}` is not a class of `{target.name}`", hint=hint)
     types = task.facts.predicates[target.key].types[: len(target.variables)]
     _, texts = read_atom((name, *texts), {predicate_key(name): Predicate(target.name, types)})

@@ -34,12 +34,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from srlc.evaluation import Evaluation
+    from srlc.naming import AtomName
+    from srlc.rlr.explaining import RlrExplanation
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class RlrResult(Result):
     """Probabilities. A target with classes has a row for each."""
 
+    program: RlrProgram
     unseen: Mapping[str, int] = dataclasses.field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
@@ -47,6 +50,11 @@ class RlrResult(Result):
 
     def headline(self) -> str:
         return plural(sum(map(len, self.tables.values())), "prediction")
+
+    def _report(self, path: Path) -> None:
+        from srlc.rlr.reporting import write_report
+
+        write_report(self, self.program, path)
 
 
 class RlrProgram(Program):
@@ -68,7 +76,12 @@ class RlrProgram(Program):
         classes = [label for target in self.formulas.targets for label in target.classes]
         self.facts = replace(facts, constants=facts.constants.including(classes))
         counter = Counter(self.facts)
-        self.tasks = {target.key: Task(target, self.formulas, counter, resources) for target in self.formulas.targets}
+        kind = Task
+        if resources.cluster:
+            from srlc.cluster.rlr import ClusterTask
+
+            kind = ClusterTask
+        self.tasks = {target.key: kind(target, self.formulas, counter, resources) for target in self.formulas.targets}
 
     @classmethod
     def build(cls, model: RlrModel, data: Data | None, resources: Resources) -> RlrProgram:
@@ -115,6 +128,14 @@ class RlrProgram(Program):
                 hint = f"list what to predict in `{task.target.name}_targets`, or add entities without a label"
                 self.resources.monitor.report(warning(f"`{task.target.name}` has nothing to predict", hint=hint))
         return RlrResult(program=self, tables=tables, constants=self.facts.constants, unseen=unseen)
+
+    def explain(self, atom: AtomName, *, depth: int = 1, top: int = 5) -> RlrExplanation:
+        """Only this example is counted. Formulas count nothing but evidence, so `depth` has no effect."""
+        from srlc.explaining import check_limits
+        from srlc.rlr.explaining import explain
+
+        check_limits(depth, top)
+        return explain(self, atom, top)
 
     def learn(self, **settings: Any) -> RlrModel:
         """Fit the weights from scratch, on the observed labels. `Learning` lists the settings."""

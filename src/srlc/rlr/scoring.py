@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from srlc.compiler.facts.store import Table
 from srlc.compiler.rlr.labels import one_hot
 from srlc.compiler.rlr.task import Task
 from srlc.evaluation import (
@@ -52,7 +53,8 @@ def evaluate(program: RlrProgram, settings: Scoring) -> Evaluation:
 
 def _score_fitted(program: RlrProgram, task: Task, training_score: bool) -> Scores:
     """Without a truth table, the observed labels are scored: they may be new to the model."""
-    predictor, truth = program.predictor(task), None if training_score else task.truth()
+    program.predictor(task)  # missing weights are the first thing to hear of
+    truth = None if training_score else task.truth()
     if truth is None:
         truth = task.labels if len(task.labels) else task.truth()
     if not truth:
@@ -60,7 +62,11 @@ def _score_fitted(program: RlrProgram, task: Task, training_score: bool) -> Scor
         raise error(f"there are no labels of `{task.target.name}` to score against", hint=hint)
     if not training_score:
         refuse_training_labels(program.model.text, task.target.name, truth, task.facts.constants)
-    predicted = program.predict(predictor, task.examples(truth.arguments)).probabilities
+    return score_labels(program, task, truth)
+
+
+def score_labels(program: RlrProgram, task: Task, truth: Table) -> Scores:
+    predicted = program.predict(program.predictor(task), task.examples(truth.arguments)).probabilities
     mean = one_hot(task.target, task.labels or truth).mean(axis=0)
     baseline = _metrics(truth.values, np.tile(mean, (len(truth), 1)))
     return Scores(task.target.name, len(truth), _metrics(truth.values, predicted), baseline)
