@@ -20,6 +20,7 @@ from srlc.compiler.psl.rules import RuleSet
 from srlc.grammar.declarations import Values
 from srlc.grammar.diagnostics import Diagnostic, did_you_mean, error, plural, warning
 from srlc.interface import SolveError
+from srlc.psl.kernels import compiling_for
 from srlc.runtime.field import Floats
 from srlc.runtime.learning.losses import LOSSES
 
@@ -88,7 +89,8 @@ def learn_weights(
     _check(problem, ground, resources)
     problem = problem.sample()
     try:
-        fit = importlib.import_module(f"srlc.runtime.learning.{method}").learn(problem)
+        with compiling_for(method, resources.monitor):
+            fit = importlib.import_module(f"srlc.runtime.learning.{method}").learn(problem)
     except InfeasibleError:
         hint = "`srlc infer` on the same data lists the ground rules that clash; if it finds none, correct the truth"
         raise SolveError(Diagnostic("the hard rules cannot all hold on the training data", hint=hint)) from None
