@@ -45,7 +45,8 @@ class Block:
         return len(self.constants)
 
     def take(self, rows: slice | NDArray[np.integer]) -> Block:
-        coefficients, ids = (part if len(part) == 1 else part[rows] for part in (self.coefficients, self.weight_ids))
+        coefficients = self.coefficients if len(self.coefficients) == 1 else self.coefficients[rows]
+        ids = self.weight_ids if len(self.weight_ids) == 1 else self.weight_ids[rows]
         return Block(self.kind, self.variables[rows], coefficients, self.constants[rows], ids)
 
     def distances(self, values: Floats) -> Floats:

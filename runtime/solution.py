@@ -34,5 +34,5 @@ class Solution:
     violation: float  # the worst of any hard potential
     iterations: int  # the most that any component took
     conflict: tuple[tuple[int, int], ...] = ()  # if infeasible: (block, row) of hard potentials that clash
-    multipliers: Multipliers | None = field(default=None, repr=False)
+    multipliers: Multipliers | tuple[Multipliers, ...] | None = field(default=None, repr=False)  # a tuple by batch
     error: float = 0.0  # the absolute gap: the optimum is at least `objective - error`

@@ -32,8 +32,8 @@ FEASIBLE = 1e-6  # the violation that a hard potential may keep
 MERGE_CACHE = 1 << 14
 
 # Columns of the report on each component.
-STATUS, ITERATIONS, OBJECTIVE, ERROR, SIZE, VIOLATION, SCALE, REPORT_WIDTH = range(8)
-UNFINISHED, SOLVED, REFUTED = range(3)
+STATUS, ITERATIONS, OBJECTIVE, ERROR, SIZE, VIOLATION, SCALE, EPOCH, REPORT_WIDTH = range(9)
+UNFINISHED, SOLVED, REFUTED, STALLED = range(4)
 
 LINE = 8  # words in a cache line: threads keep the words that they write this far apart
 
@@ -147,6 +147,7 @@ class Goal(NamedTuple):
     max_iterations: int
     spare_iterations: int  # until these are spent, go on towards an exact answer
     has_start: int
+    patience: int  # iterations before a sparse component may be left STALLED; if 0, only stalled ones are taken up
 
 
 class Share(NamedTuple):

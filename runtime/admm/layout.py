@@ -28,7 +28,7 @@ from srlc.runtime.admm.arrays import (
     Terms,
 )
 from srlc.runtime.admm.native import Kernel
-from srlc.runtime.field import Field, Floats, Indices, Kind
+from srlc.runtime.field import Block, Field, Floats, Indices, Kind
 
 _CHUNK = 1 << 15  # numbers in a chunk of potentials
 _CHUNKS_PER_CALL = 64  # the most work that Ctrl-C has to wait for
@@ -107,6 +107,12 @@ def weigh(field: Field, layout: Layout, weights: Floats) -> tuple[Floats, Floats
     return above, below
 
 
+def checked_variables(block: Block, count: int) -> Indices:
+    if block.variables.max(initial=-1) >= count:
+        raise ValueError("a potential names a variable that the field lacks")
+    return np.ascontiguousarray(block.variables, np.int32)
+
+
 def _chunks(field: Field, slots: tuple[Indices, ...]) -> list[Potentials]:
     """Pieces of the blocks, interleaved: rules list their potentials in a like order, so neighbours share cache lines.
 
@@ -114,11 +120,9 @@ def _chunks(field: Field, slots: tuple[Indices, ...]) -> list[Potentials]:
     """
     ranked = []
     for block, block_slots in zip(field.blocks, slots, strict=True):
-        variables = np.ascontiguousarray(block.variables, np.int32)
+        variables = checked_variables(block, field.variable_count)
         coefficients = np.ascontiguousarray(block.coefficients, np.float64)
         constants = np.ascontiguousarray(block.constants, np.float64)
-        if variables.max(initial=-1) >= field.variable_count:
-            raise ValueError("a potential names a variable that the field lacks")
         if not (np.isfinite(constants).all() and np.isfinite(coefficients).all()):
             raise ValueError("a potential has a coefficient or constant that is not finite")
         width, shared = variables.shape[1], len(coefficients) == 1

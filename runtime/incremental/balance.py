@@ -22,7 +22,7 @@ from srlc.runtime.admm.solver import DEFAULT_TOLERANCE, Solver
 from srlc.runtime.field import Field, Floats, Kind
 from srlc.runtime.incremental.pool import Pool, Rows, distinct
 from srlc.runtime.learning.potentials import Mask, Places, Potentials
-from srlc.runtime.solution import Multipliers, Solution, Status
+from srlc.runtime.solution import Solution, Status
 
 SMALL = 20_000  # potentials. In a smaller field, whole components are solved, as accurately as the solver's default
 LARGEST_SHARE = 0.4  # of the potentials. A larger region is no cheaper than the whole
@@ -186,7 +186,7 @@ class _Part:
         """Put the optimum into the balance, if there is one with the edge held fixed."""
         rows, balance, potentials = self.rows, self.balance, self._potentials()
         order = np.argsort((potentials.arities * len(Kind) + rows.kinds), kind="stable")  # that of `as_field`
-        solver, weights = _Resuming(potentials.as_field(), threads), np.append(rows.weights, self.unit) / self.unit
+        solver, weights = Solver(potentials.as_field(), threads), np.append(rows.weights, self.unit) / self.unit
         before = balance.duals[rows.numbers]
         start = solver.state_of(balance.values[self.variables], before[order] / self.unit, weights)
         self.solution = solver.solve(weights, tolerance=tolerance, start=start)
@@ -235,12 +235,3 @@ class _Part:
 def _slack(forces: Floats, values: Floats) -> Floats:
     """How far `forces·x` is above its least over [0, 1]."""
     return forces * values - np.minimum(forces, 0)
-
-
-class _Resuming(Solver):
-    def state_of(self, values: Floats, duals: Floats, weights: Floats) -> Solution:
-        """A start with a multiplier for each potential: the inverse of `duals`. The weights' mean is 1."""
-        slots, count = np.concatenate([np.empty(0, np.int32), *self._layout.slots]), len(self._layout.rows.kinds)
-        sides = np.bincount(np.where(slots < 0, 2 * count, slots), duals, 2 * count + 1).astype(float)
-        multipliers = Multipliers(sides[0:-1:2] - sides[1::2], np.ones(len(self._schedule.work)), 1.0, weights, None)
-        return Solution(Status.NOT_CONVERGED, values, np.inf, np.inf, np.inf, 0, multipliers=multipliers)

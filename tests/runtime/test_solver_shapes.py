@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from oracles.qp import solve_qp
 
-from srlc.runtime.admm import Solver
+from srlc.runtime.admm import Solver, presolved
+from srlc.runtime.admm import solver as solver_module
 from srlc.runtime.field import Block, Field, Kind
 from srlc.runtime.solution import Status
 
@@ -73,13 +74,21 @@ def labels(rng, n, kind):
     return [sums, *agree(kind, one, other), *evidence(rng, kind, np.flatnonzero(rng.random(n) < 0.3))]
 
 
+def tagging(rng, n, kind):
+    """A sequence with three states that sum to 1, some hard order between steps, and rare evidence."""
+    i = np.arange(n)
+    sums = rule(Kind.EQUAL, [i.reshape(-1, 3)], np.ones(3), -1)
+    order = rule(Kind.AT_MOST, [i[:-9:30], i[9::30]], [1, -0.5], -0.1)
+    return [sums, order, *agree(kind, i[3:], i[:-3]), *evidence(rng, kind, i[::100])]
+
+
 def mixed(rng, n, kind):
     clauses = [rule(Kind(k % 2), list(rng.integers(n, size=(3, n))), [1, 1, -1], -rng.random(n) / 2) for k in range(3)]
     links = agree(Kind(1 - kind), *rng.integers(n, size=(2, n // 2)))
     return clauses + links + evidence(rng, kind, np.arange(n))
 
 
-SHAPES = [chain, implications, grid, hub, inequalities, long_sums, assignment, labels, mixed]
+SHAPES = [chain, implications, grid, hub, inequalities, long_sums, assignment, labels, tagging, mixed]
 
 
 def build(shape, n, kind, decades=0.3, seed=0):
@@ -151,3 +160,40 @@ def test_an_interrupt_leaves_no_thread_behind():
     with pytest.raises(KeyboardInterrupt):
         Solver(field, threads=2).solve(weights, tolerance=1e-300, progress=interrupt)
     assert threading.active_count() == before
+
+
+@pytest.mark.parametrize("decades", [0.3, 4])
+@pytest.mark.parametrize("kind", [Kind.LINEAR, Kind.SQUARED])
+@pytest.mark.parametrize("shape", [chain, tagging])
+def test_a_narrow_component_needs_few_iterations(shape, kind, decades, monkeypatch):
+    monkeypatch.setattr(presolved, "_PATIENT_WORK", 0)
+    field, weights = build(shape, 1500, kind, decades)
+    solution = Solver(field).solve(weights, tolerance=1e-5)
+    assert solution.status is Status.OPTIMAL and solution.iterations < 1500
+    assert solution.objective == pytest.approx(solve_qp(field, weights)[1], rel=2e-5, abs=1e-8)
+
+
+def islands(rng, n, kind):
+    i = np.arange(n).reshape(-1, 6)
+    cancelled = rule(kind, [i[:, 0], i[:, 1], i[:, 1], np.full(len(i), -1)], [1, 1, -1, 1], -0.3)
+    sums = rule(Kind.EQUAL, [i[:, :3]], np.ones(3), -1)
+    constant = rule(kind, [np.full(2, -1)], 1, 0.5)
+    return [sums, cancelled, constant, *agree(kind, i[:, 2], i[:, 4]), *evidence(rng, kind, rng.permutation(n))]
+
+
+def test_batches_agree_with_the_whole(monkeypatch):
+    field, weights = build(islands, 600, Kind.SQUARED)
+    linear, whole = np.random.default_rng(0).normal(size=600), Solver(field)
+    monkeypatch.setattr(solver_module, "LARGEST_WHOLE", 0)
+    monkeypatch.setattr(solver_module, "BATCH_SIZE", 500)
+    batched = Solver(field, threads=2)
+    expected, found = (solver.solve(weights, linear=linear) for solver in (whole, batched))
+    assert len(found.multipliers) > 3 and found.status is Status.OPTIMAL
+    assert found.objective == pytest.approx(expected.objective, rel=1e-9)
+    assert found.values == pytest.approx(expected.values, abs=1e-5)
+    assert np.concatenate(batched.duals(found)) == pytest.approx(np.concatenate(whole.duals(expected)), abs=1e-4)
+    assert batched.solve(weights, linear=linear, start=found, tolerance=1e-6).iterations == 0
+
+    kind, *arrays = rule(Kind.AT_MOST, [[0, 540], [1, 541]], [-1, -1], [0, 1.5])
+    clashing = Field(600, field.weight_count, (*field.blocks, Block(kind, *arrays, np.zeros(1, np.int32))))
+    assert set(Solver(clashing).solve(weights).conflict) == {(0, 90), (len(field.blocks), 1)}

@@ -10,6 +10,7 @@ from numba import types
 from srlc.runtime.admm.kernels import epochs, presolve
 
 ENTRIES = (
+    presolve.join_variables,
     presolve.take_census,
     presolve.number_variables,
     presolve.place_rows,

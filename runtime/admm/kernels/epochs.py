@@ -3,6 +3,7 @@
 import numpy as np
 
 from srlc.runtime.admm.arrays import (
+    EPOCH,
     ERROR,
     FEASIBLE,
     HARD,
@@ -14,6 +15,7 @@ from srlc.runtime.admm.arrays import (
     SCALE,
     SIZE,
     SOLVED,
+    STALLED,
     STATUS,
     SUMS,
     TABLES,
@@ -37,6 +39,7 @@ from srlc.runtime.admm.kernels.variables import collect, fold, restart_variables
 _SHORTEST_EPOCH = 8.0
 _LEAST_INERTIA = 0.05  # in typical weights: keeps a variable with no row in the working set from leaping
 _PATIENCE = 8  # epochs spoilt by rows outside the working set, before it is widened
+_FAR = 0.05  # a relative gap
 _PROOFS = 3  # epochs in a row that must prove infeasibility; by then the rows that clash stand out
 
 
@@ -54,6 +57,15 @@ def _share(rows: Rows, components: Components, c: int, team: Team) -> Share:
     first_summed = signed(rows.cells[3 * sums[0]] if sums[0] < end_sum else end)
     end_summed = signed(rows.cells[3 * sums[1]] if sums[1] < end_sum else end)
     return Share(own[0], own[1], sums[0], sums[1], first_summed, end_summed)
+
+
+@inlined
+def _is_sparse(components: Components, c: int) -> bool:
+    """Whether the component has few enough rows, for its size, that it may be long and thin."""
+    variables, rows = signed(components.variables[c + 1] - components.variables[c]), 0
+    for table in range(SUMS):
+        rows += signed(components.rows[(c + 1) * TABLES + table] - components.rows[c * TABLES + table])
+    return variables >= 100 and rows <= 12 * variables
 
 
 @inlined
@@ -204,10 +216,14 @@ def solve_components(
     """
     for c in range(first, end):
         share, report = _share(rows, components, c, team), c * REPORT_WIDTH
-        scale = state.reports[report + SCALE]
+        status, iterations = signed(state.reports[report + STATUS]), signed(state.reports[report + ITERATIONS])
+        scale, length = state.reports[report + SCALE], max(state.reports[report + EPOCH], _SHORTEST_EPOCH)
+        if not goal.patience and status != STALLED:
+            continue
+        patience = goal.patience if _is_sparse(components, c) else 0
         unit, negligible, rounding = _open(rows, pieces, components, costs, state, team, goal, c, share)
-        iterations = surprises = proofs = 0
-        length, margin, last_error, last_worst = _SHORTEST_EPOCH, 0.0, np.inf, np.inf
+        surprises = proofs = 0
+        margin, last_error, last_worst = 0.0, np.inf, np.inf
         while True:
             count, primal, dual, unpaid, worst, missed, lag = _restart(
                 rows, pieces, components, costs, state, working, team, c, share, margin, unit
@@ -217,15 +233,17 @@ def solve_components(
             status = SOLVED if error <= goal.tolerance * size and worst <= FEASIBLE else UNFINISHED
             if worst > FEASIBLE and proofs >= _PROOFS:
                 status = REFUTED
+            elif status == UNFINISHED and 0 < patience * (1 if error > _FAR * size else 5) <= iterations:
+                status = STALLED
             if team.rank == 0:
                 state.reports[report + STATUS], state.reports[report + ITERATIONS] = status, iterations
                 state.reports[report + OBJECTIVE], state.reports[report + VIOLATION] = primal, worst
                 state.reports[report + ERROR], state.reports[report + SIZE] = error, size
-                state.reports[report + SCALE] = scale
+                state.reports[report + SCALE], state.reports[report + EPOCH] = scale, length
             # A tiny violation that stands still is rounding in the data, and no more iterations will remove it.
             final = error <= 1e-13 * size if worst <= 1e-10 else abs(worst - last_worst) <= 1e-3 * worst
             done = status == SOLVED and (final or iterations >= goal.spare_iterations)
-            if done or status == REFUTED or iterations >= goal.max_iterations:
+            if done or status >= REFUTED or iterations >= goal.max_iterations:
                 break
 
             if iterations and missed > error / 2:  # the working set was the trouble: look sooner, and then wider

@@ -7,6 +7,8 @@ from srlc.runtime.admm.kernels.common import clip, inlined, kernel, prefetch, si
 from srlc.runtime.field import Floats
 
 _LEASE = 2  # epochs
+_CLEAR_OF_BEND = 1e-3
+_SETTLED_PENALTY = 0.05
 _LOOKAHEAD = 48  # rows
 _CACHED = 20_000  # a pass over fewer rows finds its variables in the cache
 
@@ -91,6 +93,14 @@ def _respond(kind: int, above: float, below: float, step: float, trial: float) -
     return clip(trial, -np.inf if below else 0.0, np.inf if above else 0.0)
 
 
+@inlined
+def _is_settled(kind: int, above: float, below: float, distance: float, y: float) -> bool:
+    """Whether the row is clear of its bend, and y about at the slope of that side. Its penalty then only drags."""
+    weight, pull = (above, y) if distance > 0 else (below, -y)
+    agrees = (pull > 0.9 * weight) & (kind == LINEAR) if weight else y == 0
+    return agrees & (abs(distance) > _CLEAR_OF_BEND) & (kind != SQUARED)
+
+
 @kernel
 def step_rows(
     rows: Rows, costs: Costs, state: State, working: Working, count: int, offset: int, scale: float, blend: float
@@ -171,7 +181,9 @@ def restart_rows(
                 cost *= abs(distance)
                 dual -= y * y / (4 * (above * (y > 0) + below * (y < 0)) + 1e-300)
             primal += cost
-            penalty = min(penalty, unit + 2 * abs(y))  # a great weight that hardly pulls must not freeze its variables
+            penalty = min(penalty, unit + 8 * abs(y))  # a great weight that hardly pulls must not freeze its variables
+        if _is_settled(kind, above, below, distance, y):
+            penalty *= _SETTLED_PENALTY
         missed += cost * (lease == 0)
 
         working.rows[count], working.anchors[count] = j, y

@@ -117,6 +117,26 @@ def _root(parents: Indices, variable: int) -> int:
     return variable
 
 
+@inlined
+def _unite(parents: Indices, one: int, other: int) -> None:
+    if parents[one] != parents[other]:
+        one, other = _root(parents, one), _root(parents, other)
+        parents[max(one, other)] = min(one, other)
+
+
+@kernel
+def join_variables(length: int, width: int, variables: Indices, parents: Indices, loads: Longs) -> None:
+    """Unite all variables that share a potential, even ones that cancel, and count each potential at one of them."""
+    for p in range(length):
+        lead = -1
+        for slot in range(p * width, (p + 1) * width):
+            if variables[slot] >= 0 and lead < 0:
+                lead = signed(variables[slot])
+                loads[lead] += 1
+            elif variables[slot] >= 0:
+                _unite(parents, lead, signed(variables[slot]))
+
+
 @kernel
 def take_census(block: Potentials, terms: Terms, census: Census) -> None:
     """Choose each potential's table, and join its variables. For now its slot notes the table and its turn there."""
@@ -155,9 +175,7 @@ def take_census(block: Potentials, terms: Terms, census: Census) -> None:
         census.counts[bucket] += 1
 
         for k in range(1, count):
-            if census.parents[variables[0]] != census.parents[variables[k]]:
-                one, other = _root(census.parents, variables[0]), _root(census.parents, variables[k])
-                census.parents[max(one, other)] = min(one, other)
+            _unite(census.parents, variables[0], variables[k])
 
 
 @kernel
