@@ -1,4 +1,4 @@
-"""A simple baseline for each of the poster's tasks. Each takes the training and test tables, and scores the hidden atoms."""
+"""A simple baseline for each of the poster's tasks: from the training and test tables to the hidden atoms' metrics."""
 
 import numpy as np
 import pandas as pd
