@@ -8,15 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from srlc.runtime.field import Field, Floats, Indices, Kind
+from srlc.runtime.field import Floats, Indices, Kind
 from srlc.runtime.learning.potentials import Mask, Places, Potentials
 
 ROUNDING = 1e-6
-
-
-def sum_blocks(field: Field) -> Indices:
-    """A label for each variable, from 0 up. Variables share one if hard equalities or bounds on sums join them."""
-    return tied_variables(Potentials.of(field.hard))
 
 
 @singledispatch
@@ -26,6 +21,7 @@ def completed_truth(potentials: Any, truth: Floats) -> Floats:
 
 @singledispatch
 def tied_variables(potentials: Any) -> Indices:
+    """A label for each variable, from 0 up. Variables share one if hard equalities or bounds on sums join them."""
     hard = potentials.rows(potentials.hard)
     is_sum = hard.per_row(np.minimum, hard.matrix.data) > 0
     return hard.rows(is_sum | (hard.kinds == Kind.EQUAL)).components

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 
 from srlc.runtime.field import NO_VARIABLE, Block, Field, Kind
 from srlc.runtime.learning import direct, margin, mle, mple
-from srlc.runtime.learning.blocks import Simplices, sum_blocks
+from srlc.runtime.learning.blocks import Simplices, tied_variables
 from srlc.runtime.learning.losses import LOSSES
 from srlc.runtime.learning.potentials import Potentials
 from srlc.runtime.learning.problem import Predictor, Problem
@@ -248,7 +248,7 @@ def test_blocks_follow_sums_and_equalities_but_not_implications():
         block(kind, [pair], [[1, -1]], [0]) for kind, pair in ((Kind.AT_MOST, [5, 6]), (Kind.EQUAL, [7, 8]))
     )
     field = Field(9, 1, (sums([0, 1], [1, 2]), block(Kind.AT_MOST, [[3, 4]], [[1, 1]], [-1]), implication, same))
-    assert sum_blocks(field).tolist() == [0, 0, 0, 1, 1, 2, 3, 4, 4]
+    assert tied_variables(Potentials.of(field)).tolist() == [0, 0, 0, 1, 1, 2, 3, 4, 4]
     assert Simplices.of(Potentials.of(field)).owners.tolist() == [0, 0] + [-1] * 7
 
 

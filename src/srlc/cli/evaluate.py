@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from srlc.cli import learning_flags as flags
-from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Threads
+from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Scheduler, Threads
 from srlc.cli.terminal import running
 from srlc.loading import load
 
@@ -48,11 +48,12 @@ def evaluate(
     as_json: Json = False,
     threads: Threads = None,
     memory: Memory = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Score a model against the truth, or cross-validate it."""
     with running(as_json, quiet) as terminal:
-        program = load(model).compile(data, threads=threads, memory=memory, monitor=terminal)
+        program = load(model).compile(data, threads=threads, memory=memory, monitor=terminal, client=scheduler)
         evaluation = program.evaluate(**flags.given_settings(context))
         terminal.summary = evaluation.summary()
         terminal.say(evaluation)

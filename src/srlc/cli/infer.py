@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Threads
+from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Scheduler, Threads
 from srlc.cli.terminal import Terminal, running
 from srlc.grammar.diagnostics import error
 from srlc.interface import Format, Result, SolveError
@@ -26,13 +26,14 @@ def infer(
     as_json: Json = False,
     threads: Threads = None,
     memory: Memory = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Find the most probable values of the targets."""
     with running(as_json, quiet) as terminal:
         checked = load(model)
         checked.prepare(terminal)
-        program = checked.compile(data, threads=threads, memory=memory, monitor=terminal)
+        program = checked.compile(data, threads=threads, memory=memory, monitor=terminal, client=scheduler)
         if folder := output or program.default_output:
             program.result_paths(folder, format or "txt")  # refuse a bad folder before the work, not after
         elif format:

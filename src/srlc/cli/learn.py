@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from srlc.cli import learning_flags as flags
-from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Threads
+from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Scheduler, Threads
 from srlc.cli.terminal import running
 from srlc.loading import load
+from srlc.psl.kernels import start_loading_learner
 
 
 def learn(
@@ -35,13 +36,16 @@ def learn(
     as_json: Json = False,
     threads: Threads = None,
     memory: Memory = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Learn a model's weights from data, and write it back with them."""
     with running(as_json, quiet) as terminal:
         checked = load(model)
         checked.check_output(output, overwrite)  # before the work, not after
-        program = checked.compile(data, threads=threads, memory=memory, monitor=terminal)
+        if checked.language == "psl" and method in (None, "direct"):
+            start_loading_learner()
+        program = checked.compile(data, threads=threads, memory=memory, monitor=terminal, client=scheduler)
         if not (output.exists() and output.samefile(model)):
             program.inputs.refuse_as_output(output)
         fitted = program.learn(**flags.given_settings(context))

@@ -29,12 +29,12 @@ Structure = Annotated[bool, typer.Option("--structure", help="RLR: search for fo
 MaxChain = Annotated[int | None, typer.Option(metavar="K", help="Search: relations in a formula. [default: 2]")]
 MaxUnary = Annotated[int | None, typer.Option(metavar="N", help="Search: unary atoms in a formula. [default: 3]")]
 Aggregator = Annotated[
-    str | None, typer.Option(metavar="sum|log|sqrt|exists", help="Search: how new formulas count. [default: sum]")
+    str | None, typer.Option(metavar="sum|log|sqrt|exists", help="Search: how new formulas count. [default: log]")
 ]
 TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Search: then keep the best model so far.")]
 Trace = Annotated[bool, typer.Option("--trace", help="Search: say why each formula stayed or went.")]
 
-_USED_BY_THE_VERB = ("model", "data", "output", "overwrite", "as_json", "threads", "memory", "quiet")
+_USED_BY_THE_VERB = ("model", "data", "output", "overwrite", "as_json", "threads", "memory", "scheduler", "quiet")
 
 
 def given_settings(context: typer.Context) -> dict[str, Any]:
