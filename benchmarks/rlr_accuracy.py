@@ -9,6 +9,7 @@ after N new ones, so that a long run can be split.
 """
 
 import argparse
+import importlib
 import json
 import runpy
 import subprocess
@@ -23,6 +24,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 import srlc
 from srlc.evaluation import binary_metrics
@@ -173,6 +175,9 @@ def main() -> None:
     parser.add_argument("--keep", type=Path)
     parser.add_argument("--pieces", type=int, default=float("inf"))
     given = parser.parse_args()
+    for module in ("srlc.rlr.program", "srlc.rlr.rewriting", "pyarrow.compute"):  # srlc would import them on first use
+        importlib.import_module(module)
+    threadpool_limits(1, "blas")  # as the command line does
     warnings.simplefilter("ignore", srlc.SrlcWarning)
     with tempfile.TemporaryDirectory() as scratch:
         (movielens if given.kind == "movielens" else project)(given, Pieces(given.keep or Path(scratch), given.pieces))

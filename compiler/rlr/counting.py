@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -72,7 +73,8 @@ class Counter:
     @contextmanager
     def session(self, max_rows: float, statements: list[str] | None = None) -> Iterator[Session]:
         """See `Eliminator` for the arguments."""
-        with open_engine(self.facts.constants) as engine:
+        with ExitStack() as stack:
+            engine = functools.cache(lambda: stack.enter_context(open_engine(self.facts.constants)))
             cache = self._cache if statements is None else {}
             eliminator = Eliminator(self._planner, engine, cache, max_rows, statements=statements)
             yield Session(self.facts, self.labels, eliminator)

@@ -7,8 +7,9 @@ share their common parts.
 
 from __future__ import annotations
 
+import functools
 import threading
-from collections.abc import Iterable, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,7 +35,7 @@ class JoinTooLargeError(InputError):
 @dataclass
 class Eliminator:
     planner: Planner
-    engine: Engine
+    engine: Callable[[], Engine]  # opened only if a step needs it
     cache: MutableMapping[Any, Weighted]
     max_rows: float
     examples: Factor | None = None  # 1 for each example; it binds the target's variables
@@ -49,7 +50,9 @@ class Eliminator:
     def reduce(self, factors: list[Factor], tests: list[Test], free: Sequence[str]) -> tuple[list[Factor], list[Test]]:
         """Factors and tests over `free` alone, with the same sum of products."""
         while bound := [name for name in _variables(factors) if name not in free]:
-            name = bound[0] if len(bound) == 1 else min(bound, key=lambda name: _difficulty(name, factors, tests))
+            listed = tuple(factor.variables for factor in factors if not factor.negated)
+            unlisted = (*(f.variables for f in factors if f.negated), *(frozenset(test.variables) for test in tests))
+            name = _easiest(tuple(bound), listed, unlisted)
             inside = [factor for factor in factors if name in factor.variables]
             outside = [factor for factor in factors if name not in factor.variables]
             checks = [test for test in tests if name in test.variables]
@@ -146,7 +149,7 @@ class Eliminator:
         total = f"{'max' if self.maximise else 'sum'}({' * '.join(present + absent)}) AS value"
         ending = "GROUP BY ALL" if keep else "HAVING count(*) > 0"
         statement = join.select([*columns, total], [f"{part} > 0" for part in absent], ending)
-        found = self.engine.fetch(statement)
+        found = self.engine().fetch(statement)
         values = found.pop("value")
         name = f"sum {len(self.cache)}"
         if self.statements is not None:
@@ -161,8 +164,13 @@ def _variables(factors: Iterable[Factor], tests: Iterable[Test] = ()) -> list[st
     return list(dict.fromkeys(names + [name for test in tests for name in sorted(test.variables)]))
 
 
-def _difficulty(name: str, factors: list[Factor], tests: list[Test]) -> tuple[bool, int]:
-    """Whether summing out `name` needs a join, and over how many variables."""
-    parts: list[Factor | Test] = [*factors, *tests]
-    scope = {other for part in parts if name in part.variables for other in part.variables}
-    return not any(scope.issubset(factor.variables) and not factor.negated for factor in factors), len(scope)
+@functools.lru_cache(maxsize=4096)  # structure search asks about the same few shapes again and again
+def _easiest(bound: tuple[str, ...], listed: tuple[Collection[str], ...], unlisted: tuple[Collection[str], ...]) -> str:
+    """The variable to sum out next, from the variables of each table, and of each negation and test."""
+
+    def difficulty(name: str) -> tuple[bool, int]:
+        """Whether it needs a join, and over how many variables."""
+        scope = {other for part in (*listed, *unlisted) if name in part for other in part}
+        return not any(map(scope.issubset, listed)), len(scope)
+
+    return min(bound, key=difficulty)

@@ -98,7 +98,11 @@ class Feature:
     def literals(self) -> tuple[Literal, ...]:
         return self.body.literals + self.given.literals
 
-    @property
+    @cached_property
+    def predicates(self) -> frozenset[str]:
+        return frozenset(literal.key for literal in self.literals)
+
+    @cached_property
     def keys(self) -> tuple[str, ...]:
         """The variables by which counts are kept apart, besides the example."""
         return tuple(dict.fromkeys([*self.index, *(name for atom in self.hidden for name in atom.variables)]))

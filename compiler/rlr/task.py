@@ -117,7 +117,7 @@ class Task:
         """These will be asked for one by one, so a cluster can count them side by side now."""
 
     def uses_labels(self, feature: Feature) -> bool:
-        return any(literal.key == self.target.key for literal in feature.literals)
+        return self.target.key in feature.predicates
 
     def count(
         self, session: Session, features: Sequence[Feature], examples: Examples, visible: Places | None = None

@@ -10,7 +10,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import optimize
+from scipy.linalg import lapack
 
 from srlc.runtime.field import Floats
 from srlc.runtime.logistic.design import Design, losses
@@ -109,7 +110,7 @@ def _bounded_step(hessian: Floats, gradient: Floats, theta: Floats, signs: Float
     unit = np.where(signs == 0, 1, signs)[order] / np.sqrt(hessian.diagonal()[order] + 1e-12)
     # The small diagonal keeps collinear columns solvable.
     factor = np.linalg.cholesky(hessian[np.ix_(order, order)] * np.outer(unit, unit) + 1e-11 * np.eye(len(order))).T
-    wanted = -linalg.solve_triangular(factor, gradient[order] * unit, trans="T", check_finite=False)
+    wanted = -lapack.dtrtrs(factor, gradient[order] * unit, trans=1)[0]
     step = np.zeros(len(order))
     if free < len(order):
         corner, now = factor[free:, free:], (theta[order] / unit)[free:]
@@ -117,7 +118,7 @@ def _bounded_step(hessian: Floats, gradient: Floats, theta: Floats, signs: Float
         step[free:] = bounded * unit[free:] - theta[order[free:]]  # so that a 0 is exact
     if free:
         rest = wanted[:free] - factor[:free, free:] @ (step / unit)[free:]
-        step[:free] = linalg.solve_triangular(factor[:free, :free], rest, check_finite=False) * unit[:free]
+        step[:free] = lapack.dtrtrs(factor[:free, :free], rest)[0] * unit[:free]
     return step[np.argsort(order)]
 
 
