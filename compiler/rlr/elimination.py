@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Collection, Iterable, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,7 +51,7 @@ class Eliminator:
         """Factors and tests over `free` alone, with the same sum of products."""
         while bound := [name for name in _variables(factors) if name not in free]:
             listed = tuple(factor.variables for factor in factors if not factor.negated)
-            unlisted = (*(f.variables for f in factors if f.negated), *(frozenset(test.variables) for test in tests))
+            unlisted = (*(f.variables for f in factors if f.negated), *(tuple(test.variables) for test in tests))
             name = _easiest(tuple(bound), listed, unlisted)
             inside = [factor for factor in factors if name in factor.variables]
             outside = [factor for factor in factors if name not in factor.variables]
@@ -165,7 +165,7 @@ def _variables(factors: Iterable[Factor], tests: Iterable[Test] = ()) -> list[st
 
 
 @functools.lru_cache(maxsize=4096)  # structure search asks about the same few shapes again and again
-def _easiest(bound: tuple[str, ...], listed: tuple[Collection[str], ...], unlisted: tuple[Collection[str], ...]) -> str:
+def _easiest(bound: tuple[str, ...], listed: tuple[tuple[str, ...], ...], unlisted: tuple[tuple[str, ...], ...]) -> str:
     """The variable to sum out next, from the variables of each table, and of each negation and test."""
 
     def difficulty(name: str) -> tuple[bool, int]:
