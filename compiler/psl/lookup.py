@@ -17,6 +17,8 @@ from srlc.grammar.syntax import Constant
 MAX_ROWS = 2_000_000  # beyond this, a planned join on DuckDB is faster and leaner
 _ORDERS = {"VARCHAR": object, "BIGINT": np.int64, "DOUBLE": np.float64}
 
+Runs = tuple[np.ndarray | None, np.ndarray, np.ndarray]  # see `Planner._matches`
+
 
 class TooManyRowsError(Exception):
     """The bindings are not few after all."""
@@ -56,7 +58,10 @@ class Lookup(Planner):
 
     def extend(self, bindings: Bindings, scan: Scan) -> tuple[Bindings, Places, Places]:
         """Join an atom. Also returns, for each new binding, its place in `bindings` and its row of the relation."""
-        index, first, counts = self._runs(bindings, scan)
+        return self._follow(bindings, scan, self._runs(bindings, scan))
+
+    def _follow(self, bindings: Bindings, scan: Scan, runs: Runs) -> tuple[Bindings, Places, Places]:
+        index, first, counts = runs
         if (total := int(counts.sum())) > max(MAX_ROWS, 2 * bindings.size):
             raise TooManyRowsError
         parents = np.repeat(np.arange(bindings.size), counts)
@@ -89,12 +94,10 @@ class Lookup(Planner):
             checks = [scan for scan in waiting if scan.variables.keys() <= bindings.columns.keys()]
             if not exact and not unbound:
                 break
-            if checks and (exact or unbound > 1):
-                scan = checks[0]
-            else:
-                scan = min((s for s in waiting if s not in checks), key=lambda s: self._runs(bindings, s)[2].sum())
+            choices = checks[:1] if checks and (exact or unbound > 1) else [s for s in waiting if s not in checks]
+            scan, runs = min(((s, self._runs(bindings, s)) for s in choices), key=lambda choice: choice[1][2].sum())
             waiting.remove(scan)
-            bindings = self.extend(bindings, scan)[0].projected(names)
+            bindings = self._follow(bindings, scan, runs)[0].projected(names)
         return bindings if bindings.size else Bindings.of(names, np.empty((len(names), 0), np.int32))
 
     def passing(self, bindings: Bindings, tests: Iterable[Test]) -> Bindings:
@@ -119,7 +122,7 @@ class Lookup(Planner):
             bindings = bindings.take(np.flatnonzero(self.find(bindings, check, "atom", -1) < 0))
         return self.passing(bindings, query.tests).stacked(["#row", "#term"])
 
-    def _runs(self, bindings: Bindings, scan: Scan) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
+    def _runs(self, bindings: Bindings, scan: Scan) -> Runs:
         return self._matches(scan, _Sample(bindings.columns, bindings.size, bindings.size))
 
     def _codes(self, term: Term, bindings: Bindings) -> Codes | int:

@@ -144,9 +144,10 @@ class Revision:
         for group in self.sharing:
             violation, names = group[0].violation, group[0].rule.variables
             seeds = self._seeds(violation.atoms, edits, names)
-            bindings = self._joined(seeds, always_positive(group), names, violation.tests, exact=False)
+            required = always_positive(group)
+            bindings = self._joined(seeds, required, names, violation.tests, exact=False)
+            bindings, numbers = self._numbered(bindings, required, violation.atoms)
             if bindings.size:
-                numbers = self._numbers(violation.atoms, bindings)
                 for member in group:
                     selector.select(member, bindings.columns, numbers, harvest)
                     redone[member.number] = bindings
@@ -165,7 +166,7 @@ class Revision:
             bindings = self._joined(seeds, form.atoms, rule.variables, form.tests, exact=True)
             if bindings.size:
                 grounder = self.linear_grounder(number)
-                numbers = self._numbers(grounder.plain, bindings)
+                numbers = self._numbered(bindings, (), grounder.plain)[1]
                 found = grounder.harvest(bindings.stacked(rule.variables), numbers, self.atoms.lookup.pairs)
                 harvest.groundings += found.groundings
                 harvest.findings += found.findings
@@ -194,5 +195,13 @@ class Revision:
             return Bindings(size=0)
         return lookup.passing(Bindings.of(names, distinct_rows(np.hstack(found))), tests)
 
-    def _numbers(self, atoms: Iterable[ast.Atom], bindings: Bindings) -> Mapping[ast.Atom, Codes]:
-        return {atom: self.atoms.lookup.find(bindings, self.atoms.scan(atom), "atom", UNLISTED) for atom in atoms}
+    def _numbered(
+        self, bindings: Bindings, required: Sequence[ast.Atom], atoms: Iterable[ast.Atom]
+    ) -> tuple[Bindings, Mapping[ast.Atom, Codes]]:
+        """The bindings under which the `required` atoms are listed, and the numbers of all atoms under those."""
+        numbers: dict[ast.Atom, Codes] = {}
+        for atom in dict.fromkeys((*required, *atoms)) if bindings.size else ():
+            found = numbers[atom] = self.atoms.lookup.find(bindings, self.atoms.scan(atom), "atom", UNLISTED)
+            if atom in required and len(kept := np.flatnonzero(found != UNLISTED)) < bindings.size:
+                bindings, numbers = bindings.take(kept), {other: own[kept] for other, own in numbers.items()}
+        return bindings, numbers

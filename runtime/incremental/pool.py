@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -67,13 +68,22 @@ class Rows:
     def distances(self, values: Floats) -> Floats:
         return self.per_row(values[self.variables] * self.coefficients) + self.constants
 
-    def costs(self, values: Floats) -> Floats:
-        hinges = np.maximum(self.distances(values), 0)
-        return self.weights * hinges * np.where(self.kinds == Kind.SQUARED, hinges, 1)
+    def costs_and_slacks(self, values: Floats, duals: Floats) -> tuple[Floats, Floats]:
+        """Each potential's cost `φ(d)`, and its term of the duality gap, `φ(d) + φ*(y) − y·d`."""
+        distances, is_squared = self.distances(values), self.kinds == Kind.SQUARED
+        hinges = np.maximum(distances, 0)
+        costs = self.weights * hinges * np.where(is_squared, hinges, 1)
+        conjugates = np.divide(
+            duals**2, 4 * self.weights, out=np.zeros(len(self)), where=is_squared & (self.weights > 0)
+        )
+        return costs, np.abs(costs + conjugates - duals * distances)
 
-    def push(self, forces: Floats, duals: Floats) -> None:
-        """Add `Aᵀy` to `forces`."""
-        np.add.at(forces, self.variables, self.per_entry(duals) * self.coefficients)
+    def without(self, entries: Any, values: Floats) -> Rows:
+        """With the variables of the marked entries held at their values."""
+        constants = self.constants + self.per_row(values[self.variables] * self.coefficients * entries)
+        arities = self.arities - self.per_row(entries).astype(self.arities.dtype)
+        kept = (self.variables[~entries], self.coefficients[~entries])
+        return Rows(self.numbers, self.kinds, self.weights, constants, arities, *kept)
 
 
 def _runs(starts: Places, lengths: Places) -> Places:
@@ -88,6 +98,13 @@ def distinct(numbers: Places) -> Places:
     return ordered[np.append(True, ordered[1:] != ordered[:-1])] if len(ordered) else ordered
 
 
+def _components(rows: Rows, starts: Places, variable_count: int) -> tuple[Places, Places]:
+    """Each variable's component, and the number of potentials in each."""
+    matrix = sparse.csr_array((rows.coefficients, rows.variables, starts), (len(rows), variable_count))
+    potentials = Potentials(matrix, rows.constants, rows.kinds, np.zeros(len(rows), np.int32), 1).rows(rows.arities > 0)
+    return potentials.components, np.bincount(potentials.components[potentials.first_variables], None, variable_count)
+
+
 @dataclass(frozen=True, eq=False)
 class Pool:
     original: Rows
@@ -95,6 +112,7 @@ class Pool:
     by_variable: tuple[Places, Places]  # where each variable's run starts, and the original rows in those runs
     added: Rows
     total_weight: float
+    _components: Callable[[], tuple[Places, Places]]  # found when first asked for, and shared with later pools
 
     @classmethod
     def of(cls, field: Field, weights: Floats) -> Pool:
@@ -102,11 +120,28 @@ class Pool:
         starts = rows.starts().astype(rows.variables.dtype)
         marks = np.ones(len(rows.variables), bool)
         columns = sparse.csr_array((marks, rows.variables, starts), (len(rows), field.variable_count)).tocsc()
+        components = cache(partial(_components, rows, starts, field.variable_count))
         nothing = rows.take(np.empty(0, int), starts)
-        return cls(rows, starts, (columns.indptr, columns.indices), nothing, float(rows.weights.sum()))
+        return cls(rows, starts, (columns.indptr, columns.indices), nothing, float(rows.weights.sum()), components)
 
     def __len__(self) -> int:
         return len(self.original) + len(self.added)
+
+    @property
+    def mean_degree(self) -> float:
+        return len(self.original.variables) / max(len(self.by_variable[0]) - 1, 1)
+
+    def degrees(self, variables: Places) -> Places:
+        """How many original potentials hold each variable."""
+        starts = self.by_variable[0]
+        return starts.take(variables + 1, mode="clip") - starts.take(variables, mode="clip")
+
+    def companions(self, variables: Places, most_potentials: float) -> Places:
+        """The variables of those original components of `variables` that are small enough."""
+        labels, sizes = self._components()
+        chosen = np.zeros(len(sizes), bool)
+        chosen[labels[variables[variables < len(labels)]]] = True
+        return np.flatnonzero((chosen & (sizes <= most_potentials))[labels])
 
     def including(self, rows: Rows) -> Pool:
         return replace(self, added=Rows.stacked([self.added, rows]))

@@ -30,10 +30,8 @@ def rlr_result():
         "rich": [(person, number % 2) for number, person in enumerate(people[:30])],
         "rich_truth": [(person, number % 3 // 2) for number, person in enumerate(people[30:])],
     }
-    model = srlc.parse(
-        "predicate rich(user)\npredicate job(user, kind)\ntarget rich(u)\ntrue: w0\njob(u) = '$\\\\frac{$ & </table>': w1\njob(u, j): w2[j]",
-        "rlr",
-    )
+    types = "predicate rich(user)\npredicate job(user, kind)\n"
+    model = srlc.parse(types + "target rich(u)\njob(u) = '$\\\\frac{$ & </table>': w1\njob(u, j): w2[j]", "rlr")
     return model.compile(data).learn(structure=True).compile(data).infer()
 
 

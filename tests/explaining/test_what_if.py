@@ -10,7 +10,7 @@ from support import compile_model, values_of
 
 import srlc
 from srlc.compiler.psl import lookup
-from srlc.runtime.incremental import balance
+from srlc.runtime.incremental import settling
 
 SMOKERS = """
 spread = 3: Knows(A, B) & Smokes(A) -> Smokes(B) ^2
@@ -120,7 +120,7 @@ def test_a_large_component_is_solved_only_near_a_change_and_the_gap_is_a_true_bo
         assert np.abs(result.solution.values - best.solution.values).max() < 5e-3
 
 
-@pytest.mark.parametrize("module, limit", [(lookup, "MAX_ROWS"), (balance, "SMALL")])
+@pytest.mark.parametrize("module, limit", [(lookup, "MAX_ROWS"), (settling, "SMALL")])
 def test_a_change_too_large_to_treat_locally_is_solved_whole(module, limit, monkeypatch):
     monkeypatch.setattr(module, limit, 0)
     changes = {("Knows", "ann", "cat"): 0.5, ("Knows", "cat", "bob"): 1, ("Knows", "bob", "bob"): 1}

@@ -66,7 +66,7 @@ def _most_violated(result: PslResult) -> Panel:
     balance = result.scenario.balance
     numbers, costs = [], []
     for rows in (balance.pool.original, balance.pool.added):
-        own = rows.costs(balance.values) * balance.alive[rows.numbers]
+        own = rows.costs_and_slacks(balance.values, balance.duals[rows.numbers])[0] * balance.alive[rows.numbers]
         top = np.argpartition(-own, _MOST_VIOLATED)[:_MOST_VIOLATED] if len(own) > _MOST_VIOLATED else slice(None)
         numbers.append(rows.numbers[top])
         costs.append(own[top])

@@ -63,7 +63,7 @@ def restore(archive: ArchiveReader) -> PslModel:
     return PslModel(source, archive.path, phase, learning, bool(header.get("learns")), stored)
 
 
-_FIGURES = {"objective": float, "gap": float, "violation": float, "iterations": int}
+_FIGURES = {"objective": float, "gap": float, "error": float, "violation": float, "iterations": int}
 
 
 def _restore_solution(archive: ArchiveReader, stored: dict[str, Any], ground: GroundProgram) -> Solved:

@@ -24,7 +24,7 @@ from srlc.psl.result import PslResult
 from srlc.psl.reweighting import Weights, reweighted_model
 from srlc.psl.scenario import EditedProgram, Scenario, inference_model
 from srlc.psl.storage import Stored
-from srlc.runtime.incremental import balance
+from srlc.runtime.incremental import settling
 from srlc.runtime.solution import Solution, Status
 
 _MOST_PARTS = 2000  # added since the last whole solve; each one slows the next change a little
@@ -92,16 +92,17 @@ def _locally(
     revision, alive = scenario.revision, scenario.balance.alive
     program = EditedProgram(scenario.model, resources, result.program.inputs, revision=revision, alive=alive)
     is_lean = len(revision.added.parts) <= _MOST_PARTS
-    settled = balance.settle(scenario.balance, disturbed, tolerance, resources.threads) if is_lean else None
+    settled = settling.settle(scenario.balance, disturbed, tolerance, resources.threads) if is_lean else None
     if settled is None:
         # Half the tolerance leaves room for the next changes to be local again.
-        is_small = len(scenario.balance.pool) < balance.SMALL
+        is_small = len(scenario.balance.pool) < settling.SMALL
         return program.infer(
-            tolerance=tolerance if is_small else (tolerance or balance.DEFAULT_TOLERANCE) / 2, start=result
+            tolerance=tolerance if is_small else (tolerance or settling.DEFAULT_TOLERANCE) / 2, start=result
         )
     variables = atoms.variables
     values = np.concatenate([np.empty(0), *(settled.values[numbers] for numbers in variables.values())])
-    solution = Solution(Status.OPTIMAL, values, settled.objective, settled.gap, settled.violation, settled.iterations)
+    figures = (settled.objective, settled.gap, settled.violation, settled.iterations)
+    solution = Solution(Status.OPTIMAL, values, *figures, error=settled.error)
     columns = np.split(values, np.cumsum([len(numbers) for numbers in variables.values()]))
     tables = {
         key: dataclasses.replace(atoms.facts.table(key, Role.TARGETS), values=own)
