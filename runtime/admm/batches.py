@@ -9,7 +9,7 @@ import numpy as np
 from srlc.runtime.admm.arrays import Longs
 from srlc.runtime.admm.layout import checked_variables
 from srlc.runtime.admm.native import Kernel
-from srlc.runtime.field import NO_VARIABLE, Field
+from srlc.runtime.field import NO_VARIABLE, Field, Indices
 
 _VARIABLE_LOAD = 3  # a variable takes about as much memory as this many potentials
 
@@ -21,17 +21,24 @@ class Batch:
     sources: list[tuple[int, Longs]]  # for each of its blocks: the whole field's block, and the rows of it
 
 
+def find_components(field: Field) -> tuple[Indices, Longs]:
+    """For each variable, the one that stands for its component, and counts that add up to its potentials."""
+    n = field.variable_count
+    roots, loads = np.arange(n, dtype=np.int32), np.zeros(n, np.int64)
+    join_variables = Kernel("join_variables")
+    for block in field.blocks:
+        join_variables(*block.variables.shape, checked_variables(block, n), roots, loads)
+    while ((above := roots[roots]) != roots).any():
+        roots = above
+    return roots, loads
+
+
 class Batches:
     def __init__(self, field: Field, size: int) -> None:
         """Each batch has about `size` potentials, or more if one component does."""
         n = field.variable_count
-        roots, loads = np.arange(n, dtype=np.int32), np.full(n, _VARIABLE_LOAD, np.int64)
-        join_variables = Kernel("join_variables")
-        for block in field.blocks:
-            join_variables(*block.variables.shape, checked_variables(block, n), roots, loads)
-        while ((above := roots[roots]) != roots).any():
-            roots = above
-        loads = np.bincount(roots, loads, n)
+        roots, loads = find_components(field)
+        loads = np.bincount(roots, loads + _VARIABLE_LOAD, n)
         labels = (np.cumsum(loads) - loads)[roots] // size
         distinct, labels = np.unique(labels, return_inverse=True)
         self._field, self._count = field, len(distinct)

@@ -70,8 +70,6 @@ class Presolved:
         if linear is not None:
             costs.linear[layout.numbers] = linear / unit
         state = self._state(start, earlier)
-        if resumed:
-            state.reports[:, arrays.SCALE] = resumed.scales
         if self._conflict:
             return self._infeasible(np.zeros(n), 0, self._conflict)
 

@@ -21,11 +21,12 @@ BATCH_SIZE = 3_000_000
 class Solver:
     """Finds the most probable values of a field. It never changes once built, so threads may share it."""
 
-    def __init__(self, field: Field, threads: int = 1) -> None:
+    def __init__(self, field: Field, threads: int = 1, batched: bool = True) -> None:
+        """Unless `batched` is off, a huge field saves memory by being presolved again, in parts, in each solve."""
         if threads < 1:
             raise ValueError("the number of threads must be at least 1")
         self.field, self._threads = field, threads
-        batches = Batches(field, BATCH_SIZE) if len(field) > LARGEST_WHOLE else None
+        batches = Batches(field, BATCH_SIZE) if batched and len(field) > LARGEST_WHOLE else None
         self._parts = batches if batches and len(batches) > 1 else Presolved(field, threads)
 
     def solve(
@@ -44,7 +45,7 @@ class Solver:
         `tolerance` bounds each component's relative duality gap. Without it the bound is `DEFAULT_TOLERANCE`, and
         small problems go on to near machine precision. `start` is an earlier solution, or just values.
         `progress` is called from this thread with an estimate, from 0 to 1, of the work done.
-        With `resume`, the costs are near those of `start`, so its multipliers and penalties are kept as they are.
+        With `resume`, the costs are near those of `start`, so its multipliers are not rescaled with the weights.
         """
         n, parts = self.field.variable_count, self._parts
         weights = _vector("weights", weights, self.field.weight_count)
@@ -86,7 +87,7 @@ class Solver:
             solutions.append(solve_batch(label))
             if solutions[-1].status is Status.INFEASIBLE:
                 return solutions[-1]
-        return _combined(solutions)
+        return combined(solutions)
 
     def duals(self, solution: Solution) -> list[Floats]:
         """Each potential's multiplier y, by block: the derivative of its cost by its distance `a·x + b`.
@@ -115,7 +116,7 @@ def _in_whole_field(batch: Batch, places: tuple[tuple[int, int], ...]) -> tuple[
     return tuple((batch.sources[block][0], int(batch.sources[block][1][row])) for block, row in places)
 
 
-def _combined(solutions: list[Solution]) -> Solution:
+def combined(solutions: list[Solution]) -> Solution:
     return Solution(
         Status.OPTIMAL if all(part.status is Status.OPTIMAL for part in solutions) else Status.NOT_CONVERGED,
         solutions[0].values,

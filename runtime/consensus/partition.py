@@ -8,16 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from srlc.runtime.field import Block, Field, Indices
+from srlc.runtime.admm.batches import find_components
+from srlc.runtime.field import Block, Field, Indices, Kind
 
 SPLIT = -1  # the owner of a component that no one share holds
 SLACK = 1.1  # a share may pass the mean by this factor before potentials move for balance alone
 _PLACED_SINGLY = 8  # for each share: this many of the largest components
 _NARROW = 8  # up to this many slots, NumPy is faster column by column
-_FEWEST_LINKS = 100_000  # that are worth a pass over all the labels
 
 
 def leads(block: Block) -> Indices:
@@ -28,26 +26,11 @@ def leads(block: Block) -> Indices:
 
 
 def linked(variable_count: int, links: Iterable[tuple[Indices, Indices]]) -> Indices:
-    """A label for each variable, from 0 up, that it shares with those that a chain of links joins it to.
-
-    Links within one label are dropped as they come, so far fewer are held than are seen.
-    """
-    labels = np.arange(variable_count, dtype=np.int32)
-    waiting: list[Indices] = []
-
-    def merged() -> Indices:
-        ends = np.hstack([np.empty((2, 0), np.int32), *waiting])
-        waiting.clear()
-        graph = sparse.coo_array((np.ones(ends.shape[1], bool), tuple(ends)), (labels.max(initial=0) + 1,) * 2)
-        return connected_components(graph, directed=False)[1][labels]
-
-    for one, other in links:
-        one, other = labels[one], labels[other]
-        new = np.flatnonzero(one != other)
-        waiting.append(np.stack([one[new], other[new]]))
-        if sum(ends.shape[1] for ends in waiting) > max(variable_count, _FEWEST_LINKS):
-            labels = merged()
-    return merged()
+    """A label for each variable, from 0 up, that it shares with those that a chain of links joins it to."""
+    pairs = (np.column_stack(ends) for ends in links)
+    blocks = tuple(Block(Kind.LINEAR, own, np.ones((1, 2)), np.zeros(len(own)), np.zeros(1, np.int32)) for own in pairs)
+    roots = find_components(Field(variable_count, 1, blocks))[0]
+    return (np.cumsum(roots == np.arange(variable_count), dtype=np.int32) - 1)[roots]
 
 
 @dataclass(frozen=True)
@@ -56,33 +39,12 @@ class Census:
 
     variables: Indices
     roots: Indices  # for each, the one variable that stands for its component
-    counts: Indices  # the potentials that each leads
+    counts: np.ndarray  # over a component, they add up to its potentials
 
     @classmethod
     def of(cls, field: Field) -> Census:
-        counts = np.zeros(field.variable_count, np.int32)
-
-        def links() -> Iterator[tuple[Indices, Indices]]:
-            for block in field.blocks:
-                lead = leads(block)
-                np.add.at(counts, lead, np.int32(1))
-                if block.variables.shape[1] > _NARROW:
-                    named = block.variables >= 0
-                    yield np.repeat(lead, named.sum(axis=1)), block.variables[named]
-                    continue
-                for column in block.variables.T:
-                    rows = np.flatnonzero((column != lead) & (column >= 0))
-                    yield lead[rows], column[rows]
-
-        labels = linked(field.variable_count, links())
         variables = np.flatnonzero(field.touched()).astype(np.int32)
-        return cls(variables, roots_of(labels)[variables], counts[variables])
-
-    @classmethod
-    def as_one(cls, field: Field) -> Census:
-        """As if there were one component, which takes no work to find."""
-        variables = np.flatnonzero(field.touched()).astype(np.int32)
-        return cls(variables, np.repeat(variables[:1], len(variables)), np.zeros(len(variables), np.int32))
+        return cls(variables, *(numbers[variables] for numbers in find_components(field)))
 
 
 def roots_of(labels: Indices) -> Indices:
@@ -126,7 +88,7 @@ def components_of(censuses: Sequence[Census], variable_count: int) -> Indices:
 
 
 def plan_routes(censuses: Sequence[Census], components: Indices, split_above: int) -> list[Route]:
-    """One share for each census. A component is split if it overfills a share, and has over `split_above` potentials."""
+    """A share for each census. A component is split if it overfills a share and has over `split_above` potentials."""
     count, labels = len(censuses), [components[census.variables] for census in censuses]
     sizes = np.zeros(components.max(initial=0) + 1)
     for census, own in zip(censuses, labels, strict=True):

@@ -20,17 +20,16 @@ import numpy as np
 
 from srlc.runtime.admm.arrays import FEASIBLE
 from srlc.runtime.admm.duals import Conflict
-from srlc.runtime.admm.solver import DEFAULT_MAX_ITERATIONS, DEFAULT_TOLERANCE
+from srlc.runtime.admm.solver import DEFAULT_MAX_ITERATIONS, DEFAULT_TOLERANCE, combined
 from srlc.runtime.consensus.share import Names, Share
 from srlc.runtime.field import Floats
 from srlc.runtime.solution import Solution, Status
 
-RELAXATION = 1.6
-FIRST_SCALE = 0.5
-FIRST_ITERATIONS, MOST_ITERATIONS = 8, 200  # of a share in a round
+FIRST_SCALE = 0.3
+ROUND_ITERATIONS = 8  # the most that a share takes in a round
+EASY_ROUNDS = 40  # after these, it takes twice as many
 INEXACTNESS = 0.1  # a share's error in a round, over the last round's residual
-CHECK_EVERY = 3
-GAIN, LO, HI, BIAS = 0.3, 1e-4, 1e4, 1
+SHORTEST_EPOCH = 3.0  # in rounds
 
 
 class Crew(Protocol):
@@ -59,6 +58,18 @@ class _Agreement:
     centres: Floats  # z, for each copy
     prices: Floats  # λ
     scale: float  # ρ over the stiffness
+
+
+@dataclass
+class _Spent:
+    limit: int
+    iterations: int = 0
+    rounds: int = 0
+    residual: float = 0.0  # of the last round
+
+    @property
+    def left(self) -> int:
+        return max(self.limit - self.iterations, 0)
 
 
 class ConsensusSolver:
@@ -108,8 +119,10 @@ class ConsensusSolver:
                 split = self._agree(agreement, weights, linear, tolerance or DEFAULT_TOLERANCE, limit, progress)
                 values = np.where(self._holders > 0, split.values, values)
                 parts, conflict, rounds = [*parts, split], split.conflict, split.rounds
-            solution = _combined(parts, values, 0.0 if linear is None else linear[free] @ values[free])
-            solution = replace(solution, conflict=conflict, rounds=rounds)
+            solution = SharedSolution(**vars(combined(parts)) | {"values": values, "conflict": conflict}, rounds=rounds)
+            unheld = 0.0 if linear is None else float(linear[free] @ values[free])
+            status = Status.INFEASIBLE if conflict else solution.status
+            solution = replace(solution, status=status, objective=solution.objective + unheld)
             self._last = None if conflict else (solution, agreement)
             return solution
 
@@ -138,49 +151,62 @@ class ConsensusSolver:
     ) -> SharedSolution:
         own = [None if linear is None else linear[n.split] / self._holders[n.split] for n in self._names]
         costs = self._crew.map(Share.costs, self._shares, repeat(weights), own)
-        stiffnesses, floors = zip(
-            *self._crew.gather(self._crew.map(attrgetter("stiffness", "negligible"), costs)), strict=True
-        )
-        stiffness = np.concatenate(stiffnesses)
-        mean = self._averager(stiffness)
+        outlines = self._crew.gather(self._crew.map(attrgetter("stiffness", "negligible"), costs))
+        stiffness, floor = np.concatenate([own[0] for own in outlines]), sum(own[1] for own in outlines)
         # A copy that hard potentials hold is preferred: where one share has them all, they then hold exactly.
         answer = self._averager(stiffness * np.where(self._constrained, 1, 1e-12))
-        iterations = rounds = 0
-        residual, violation, anchor = 0.0, math.inf, replace(state)
+        spent, length, gap, violation = _Spent(limit), SHORTEST_EPOCH, math.inf, math.inf
         while True:
-            rounds += 1
-            penalties = state.scale * stiffness
-            pulls = np.split(state.prices - penalties * state.centres, self._cuts)
-            allowed = min(FIRST_ITERATIONS + 2 * rounds, MOST_ITERATIONS, max(limit - iterations, 0))
-            error = INEXACTNESS * residual / len(pulls)
-            steps = self._ask(Share.step, costs, repeat(state.scale), pulls, repeat(error), repeat(allowed))
-            iterations += max(1, *(step.iterations for step in steps))
+            anchor = replace(state)
+            steps = self._epoch(state, costs, stiffness, int(length), spent)
             if conflict := self._conflict([step.conflict for step in steps]):
-                return self._infeasible(max(step.violation for step in steps), iterations, conflict, rounds)
-            copies = np.concatenate([step.values for step in steps])
-            means = mean(copies)
-            strains = penalties * (copies - means)
-            prices, residual = state.prices + strains, float(penalties @ (copies - state.centres) ** 2)
-            state.prices = state.prices + RELAXATION * strains
-            state.centres = state.centres + RELAXATION * (means - state.centres)
-            if rounds % CHECK_EVERY and iterations < limit:
-                continue
+                return self._infeasible(max(step.violation for step in steps), spent, conflict)
 
-            serial, agreed = next(self._serials), np.split(answer(copies).clip(0, 1), self._cuts)
-            checks = self._ask(Share.check, costs, agreed, np.split(prices, self._cuts), repeat(serial))
+            serial, agreed = next(self._serials), answer(np.concatenate([step.values for step in steps])).clip(0, 1)
+            checks = self._ask(Share.check, costs, self._dealt(agreed), self._dealt(state.prices), repeat(serial))
             cost, bound = sum(check.cost for check in checks), sum(check.bound for check in checks)
             bound = max(bound, 0.0) if linear is None else bound
-            gap = abs(cost - bound) / max(abs(cost), abs(bound), sum(floors))
+            gap, last_gap = abs(cost - bound) / max(abs(cost), abs(bound), floor), gap
             violation, last_violation = max(check.violation for check in checks), violation
             solved = gap <= tolerance and violation <= FEASIBLE
-            if (solved or iterations >= limit) and (values := self._checked_values(serial)) is not None:
-                status, error = Status.OPTIMAL if solved else Status.NOT_CONVERGED, abs(cost - bound)
-                return SharedSolution(status, values, cost, gap, violation, iterations, error=error, rounds=rounds)
-            if violation > max(FEASIBLE, 0.98 * last_violation) and (conflict := self._refutation(strains)):
-                return self._infeasible(violation, iterations, conflict, rounds)
+            if (solved or not spent.left) and (values := self._checked_values(serial)) is not None:
+                status = Status.OPTIMAL if solved else Status.NOT_CONVERGED
+                figures = (cost, gap, violation, spent.iterations)
+                return SharedSolution(status, values, *figures, error=abs(cost - bound), rounds=spent.rounds)
+            if violation > max(FEASIBLE, 0.98 * last_violation) and (conflict := self._refutation(state, anchor)):
+                return self._infeasible(violation, spent, conflict)
+
             if progress:
-                progress(math.log(min(max(gap, tolerance), 1)) / math.log(min(tolerance, 0.5)))
-            state.scale, anchor = _rebalanced(state, anchor, stiffness), replace(state)
+                progress(min(math.log(min(max(gap, tolerance), 1)) / math.log(min(tolerance, 0.5)), 1))
+            if gap > last_gap / 2:
+                length = min(1.3 * length, max(0.4 * spent.rounds, SHORTEST_EPOCH))
+            state.scale = _rebalanced(state, anchor, stiffness)
+
+    def _epoch(
+        self, state: _Agreement, costs: Sequence[Any], stiffness: Floats, length: int, spent: _Spent
+    ) -> list[Solution]:
+        """Rounds of reflected Halpern iteration, the last one plain. Returns that one's steps."""
+        anchor, penalties, mean = replace(state), state.scale * stiffness, self._averager(stiffness)
+        age = 0
+        while True:
+            pulls, error = state.prices - penalties * state.centres, INEXACTNESS * spent.residual / len(costs)
+            limit = min(ROUND_ITERATIONS * (1 + (spent.rounds >= EASY_ROUNDS)), spent.left)
+            steps = self._ask(Share.step, costs, repeat(state.scale), self._dealt(pulls), repeat(error), repeat(limit))
+            copies = np.concatenate([step.values for step in steps])
+            means = mean(copies)
+            strains, age = penalties * (copies - means), age + 1
+            spent.rounds += 1
+            spent.iterations += max(1, *(step.iterations for step in steps))
+            spent.residual = float(penalties @ (copies - state.centres) ** 2)
+            if age == length or not spent.left or any(step.conflict for step in steps):
+                state.centres, state.prices = means, state.prices + strains
+                return steps
+            state.centres = (age * (2 * means - state.centres) + anchor.centres) / (age + 1)
+            state.prices = (age * (state.prices + 2 * strains) + anchor.prices) / (age + 1)
+
+    def _dealt(self, numbers: Floats) -> list[Floats]:
+        """From a number for each copy to those of each share."""
+        return np.split(numbers, self._cuts)
 
     def _averager(self, weights: Floats) -> Callable[[Floats], Floats]:
         """From a number for each copy to their weighted mean over the copies of its variable."""
@@ -195,10 +221,11 @@ class ConsensusSolver:
             values[names.split] = own
         return values
 
-    def _refutation(self, strains: Floats) -> Conflict:
+    def _refutation(self, state: _Agreement, anchor: _Agreement) -> Conflict:
         """Prices that add up to 0 cost nothing where copies agree. If they must cost more, the copies cannot agree."""
-        prices = strains / (np.abs(strains).max(initial=0) or 1)
-        bounds, conflicts = zip(*self._ask(Share.refute, np.split(prices, self._cuts)), strict=True)
+        prices = state.prices - anchor.prices  # in a conflict, they grow without limit
+        prices /= np.abs(prices).max(initial=0) or 1
+        bounds, conflicts = zip(*self._ask(Share.refute, self._dealt(prices)), strict=True)
         return self._conflict(conflicts) if sum(bounds) > FEASIBLE * max(np.abs(prices).sum(), 1) else ()
 
     def _conflict(self, conflicts: Sequence[Conflict]) -> Conflict:
@@ -211,9 +238,9 @@ class ConsensusSolver:
         )
         return tuple(place for _, place in sorted(ranked))
 
-    def _infeasible(self, violation: float, iterations: int, conflict: Conflict, rounds: int) -> SharedSolution:
-        figures = (math.inf, math.inf, violation, iterations)
-        return SharedSolution(Status.INFEASIBLE, np.zeros(self._variable_count), *figures, conflict, rounds=rounds)
+    def _infeasible(self, violation: float, spent: _Spent, conflict: Conflict) -> SharedSolution:
+        figures = (math.inf, math.inf, violation, spent.iterations, conflict)
+        return SharedSolution(Status.INFEASIBLE, np.zeros(self._variable_count), *figures, rounds=spent.rounds)
 
 
 def _rebalanced(state: _Agreement, anchor: _Agreement, stiffness: Floats) -> float:
@@ -222,17 +249,5 @@ def _rebalanced(state: _Agreement, anchor: _Agreement, stiffness: Floats) -> flo
     dual = ((state.prices - anchor.prices) ** 2 / stiffness).sum()
     if not primal + dual:
         return state.scale
-    ratio = math.sqrt(dual / (primal + 1e-300)) / state.scale * BIAS
-    return float(np.clip(state.scale * np.clip(ratio, 1 / 8, 8) ** GAIN, LO, HI))
-
-
-def _combined(parts: Sequence[Solution], values: Floats, free_cost: float) -> SharedSolution:
-    """The solution of independent problems together."""
-    statuses = {part.status for part in parts}
-    status = next(status for status in (Status.INFEASIBLE, Status.NOT_CONVERGED, Status.OPTIMAL) if status in statuses)
-    objective, error = float(sum(part.objective for part in parts) + free_cost), sum(part.error for part in parts)
-    gap = math.inf
-    if status is not Status.INFEASIBLE:
-        gap = error / (sum(part.error / part.gap if part.gap else abs(part.objective) for part in parts) or 1)
-    violation, iterations = max(part.violation for part in parts), max(part.iterations for part in parts)
-    return SharedSolution(status, values, objective, gap, violation, iterations, error=error)
+    ratio = math.sqrt(dual / (primal + 1e-300)) / state.scale
+    return float(np.clip(state.scale * np.clip(ratio, 1 / 8, 8) ** 0.3, 1e-4, 1e4))

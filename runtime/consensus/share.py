@@ -70,7 +70,8 @@ class Share:
         # ρx²/2 for each shared variable. With a linear cost, that is a spring to any centre.
         ids = field.weight_count + np.arange(len(shared), dtype=np.int32)
         springs = Block(Kind.SQUARED, shared[:, None], np.ones((1, 1)), np.zeros(len(shared)), ids)
-        self.split = Solver(Field(len(names.split), field.weight_count + len(ids), (*field.blocks, springs)), threads)
+        sprung = Field(len(names.split), field.weight_count + len(ids), (*field.blocks, springs))
+        self.split = Solver(sprung, threads, batched=False)
         self._last_whole: Solution | Floats | None = None
         self._last: Solution | Floats | None = None
         self._checked: tuple[int, Floats] | None = None

@@ -99,8 +99,7 @@ def _ground_lot(source: GroundProgram, options: Options, number: int, count: int
     resources = Resources(limits[0], TaskMonitor(), limits[1])
     parts, findings = ground_shares(source.rule_set, source.facts, options, resources, shares)
     lot = replace(source, groundings=tuple(parts))
-    # Alone, a worker has no use for the components.
-    census = Census.of(lot.field) if count > 1 else Census.as_one(lot.field)
+    census = Census.of(lot.field)
     return Lot(parts, lot.field, Report(census, weight_keys(source.rule_set, parts), findings, lot.rule_sizes()))
 
 
