@@ -1,0 +1,39 @@
+"""More data, more threads, and a program that fills the machine."""
+
+from .bench import Bench, megabytes, row, seconds, table
+from .processes import run_srlc, run_stages
+
+_POTENTIALS_PER_RECORD = 385  # of `dedupe`, at least
+
+
+def scaling(bench: Bench) -> None:
+    runs = {}
+    for family, sizes in bench.workloads.SIZES.items():
+        medium, large = (bench.race_config(family, sizes[size]) for size in ("medium", "large"))
+        cases = (medium, 2), (large, 2), (large, 1)
+        runs[family] = [run_stages("infer", config, config.parent, threads) for config, threads in cases]
+
+    note = "The race's medium and large workloads, squared, on two threads. Iterations are the slowest component's."
+    table("Ten times the data", note, "Workload", "Potentials", "Grounding", "Each iteration", "Peak memory")
+    for family, (medium, large, _) in runs.items():
+        figures = (
+            (run.summary["ground"], run.summary["solve"] / run.summary["iterations"] * 1000, run.megabytes)
+            for run in (medium, large)
+        )
+        forms = seconds, "{:.2f} ms".format, megabytes
+        cells = (f"{form(a)} → {form(b)} ({b / a:.1f}x)" for form, a, b in zip(forms, *figures, strict=True))
+        row(family, f"{medium.summary['potentials']:,} → {large.summary['potentials']:,}", *cells)
+
+    table("Two threads against one", "The large workloads.", "Workload", "Grounding", "Presolve", "Solving")
+    for family, (_, two, one) in runs.items():
+        pairs = ((one.summary[stage], two.summary[stage]) for stage in ("ground", "presolve", "solve"))
+        row(family, *(f"{seconds(a)} → {seconds(b)} ({a / b:.2f}x)" for a, b in pairs))
+
+
+def huge(bench: Bench) -> None:
+    config = bench.race_config("dedupe", (bench.options.huge // _POTENTIALS_PER_RECORD // 20 + 1) * 20)
+    note = "`srlc infer --memory 6G` on the race's squared `dedupe`, scaled up."
+    table("A huge program", note, "Potentials", "Status", "Gap", "Time", "Peak memory")
+    run = run_srlc("infer", config, "--output", config.parent / "results", "--memory", "6G", "--json")
+    found = run.summary
+    row(found["potentials"], found["status"], f"{found['gap']:.1e}", seconds(run.seconds), megabytes(run.megabytes))

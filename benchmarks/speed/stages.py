@@ -1,0 +1,64 @@
+"""Does one verb's work through the API, in a process of its own, and prints each stage's seconds as JSON."""
+
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+ATOM = "On(0)"  # to explain
+
+
+def main(verb: str, model: str, output: str, threads: str, data: str | None = None) -> None:
+    figures: Counter[str] = Counter()
+
+    @contextmanager
+    def stage(name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        figures[name] += time.perf_counter() - start
+
+    with stage("start-up"):
+        import srlc
+        from srlc.psl import program as module
+        from srlc.runtime.admm import load_kernels
+
+        load_kernels()
+        checked = srlc.load(model)
+    with (
+        patch.object(module, "load_facts", stage("load")(module.load_facts)),
+        patch.object(module, "ground", stage("ground")(module.ground)),
+    ):
+        program = checked.compile(data, threads=int(threads))
+    figures["potentials"], folder = len(program.ground.field), Path(output)
+    if verb == "infer":
+        with stage("presolve"):
+            _ = program.solver
+    works = {
+        "compile": lambda: program,
+        "infer": program.infer,
+        "learn": program.learn,
+        "eval": program.evaluate,
+        "explain": lambda: program.explain(ATOM),
+        "report": program.infer,
+    }
+    with stage("solve"):
+        outcome = works[verb]()
+    writers = {
+        "compile": lambda: outcome.save(folder / "api.srlc"),
+        "infer": lambda: outcome.write(folder / "api"),
+        "learn": lambda: outcome.save(folder / "api.psl"),
+        "report": lambda: outcome.report(folder / "api.html"),
+    }
+    with stage("write"):
+        writers.get(verb, outcome.__str__)()
+    if verb == "infer":
+        figures["iterations"] = outcome.iterations
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
