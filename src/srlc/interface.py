@@ -246,6 +246,11 @@ class Result(Summarised):
         """
         return self.program.explain(atom, depth=depth, top=top)
 
+    def what_if(self, observe: Mapping[AtomName, float] | None = None) -> Result:
+        """The result after a change, for languages that can solve from an earlier result."""
+        language = self.program.model.language.upper()
+        raise error(f"{language} results have no what-if", hint="compile the model with the changed tables")
+
     def save(self, path: PathLike) -> None:
         """Store the program as a `.srlc` file, with all that explaining this result needs."""
         self.program.save(path)

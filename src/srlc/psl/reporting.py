@@ -16,7 +16,7 @@ from srlc.psl.result import PslResult
 from srlc.psl.scoring import DECIMALS, true_targets
 from srlc.reporting import charts
 from srlc.reporting.page import Section, write_page
-from srlc.reporting.sections import distributions, shortened, training_note, truth_sections
+from srlc.reporting.sections import distributions, shortened, title_of, training_note, truth_sections
 
 _MOST_VIOLATED = 10
 _CHECKPOINTS = 6
@@ -39,7 +39,7 @@ def write_report(result: PslResult, path: Path) -> None:
         Section("Most violated ground rules", [_most_violated(result)]),
         Section("Warnings", [Panel("", note=warning.message) for warning in result.program.ground.warnings[:20]]),
     ]
-    write_page(path, Path(result.program.model.source.name).name, figures, sections)
+    write_page(path, title_of(result.program.model), figures, sections)
 
 
 def _rules(result: PslResult) -> Panel:

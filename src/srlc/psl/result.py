@@ -14,7 +14,7 @@ from srlc.compiler.facts.rows import find_rows
 from srlc.compiler.facts.schema import Role
 from srlc.compiler.psl.atoms import variable_ranges
 from srlc.compiler.psl.ground import GroundProgram
-from srlc.grammar.diagnostics import Diagnostic, plural
+from srlc.grammar.diagnostics import Diagnostic, error, plural
 from srlc.interface import PathLike, Result, SolveError
 from srlc.runtime.field import Floats
 from srlc.runtime.solution import Solution, Status
@@ -90,6 +90,7 @@ class PslResult(Result):
     def duals(self) -> Floats:
         """The multiplier of each of the program's potentials, block after block."""
         self._usable_tables()
+        self._refuse_cluster()
         if self.indexed:
             balance = self.indexed.balance
             return balance.duals[self.indexed.revision.order(balance.alive)]
@@ -102,7 +103,12 @@ class PslResult(Result):
         """The indexes behind `explain` and `what_if`. The first call of either builds them."""
         from srlc.psl.scenario import Scenario
 
+        self._refuse_cluster()
         return self.indexed or Scenario.of(self)
+
+    def _refuse_cluster(self) -> None:
+        if self.program.resources.cluster:
+            raise error("this needs every potential in one process", hint="compile the model without a cluster")
 
     def explain(self, atom: AtomName, *, depth: int = 1, top: int = 5) -> PslExplanation:
         from srlc.explaining import check_limits
@@ -126,6 +132,7 @@ class PslResult(Result):
         """
         from srlc.psl.what_if import what_if
 
+        self._refuse_cluster()
         return what_if(self, {} if observe is None else observe, targets, {} if weights is None else weights, tolerance)
 
     def save(self, path: PathLike) -> None:
@@ -139,6 +146,7 @@ class PslResult(Result):
     def _report(self, path: Path) -> None:
         from srlc.psl.reporting import write_report
 
+        self._refuse_cluster()
         write_report(self, path)
 
     def as_start_of(self, program: PslProgram) -> Solution | Floats:

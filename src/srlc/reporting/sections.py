@@ -10,7 +10,7 @@ import numpy as np
 from srlc.compiler.facts.store import Constants, Table
 from srlc.evaluation import Scores, refuse_training_labels
 from srlc.grammar.diagnostics import InputError
-from srlc.interface import Result
+from srlc.interface import Model, Result
 from srlc.notebook import Panel, score_panel
 from srlc.reporting import charts
 from srlc.reporting.page import Folded, Section
@@ -28,6 +28,10 @@ def training_note(marks: str, predicate: str, labels: Table, constants: Constant
     except InputError:
         return "The model was fitted on these labels, which flatters it."
     return ""
+
+
+def title_of(model: Model) -> str:
+    return model.path.name if model.path else f"{model.language.upper()} model"
 
 
 def shortened(panel: Panel) -> Panel:

@@ -14,7 +14,7 @@ from srlc.interface import Result
 from srlc.notebook import Panel, rule_panels
 from srlc.reporting import charts
 from srlc.reporting.page import Folded, Section, write_page
-from srlc.reporting.sections import distributions, shortened, training_note, truth_sections
+from srlc.reporting.sections import distributions, shortened, title_of, training_note, truth_sections
 from srlc.rlr.program import RlrProgram
 from srlc.rlr.rewriting import SEARCH_MARK
 from srlc.rlr.scoring import score_labels
@@ -37,7 +37,7 @@ def write_report(result: Result, program: RlrProgram, path: Path) -> None:
         *(section for task in program.tasks.values() for section in _against_truth(result, program, task)),
         Section("Structure search", list(_search(program))),
     ]
-    write_page(path, Path(program.model.source.name).name, figures, sections)
+    write_page(path, title_of(program.model), figures, sections)
 
 
 def _weights(program: RlrProgram) -> Iterator[charts.Chart]:
