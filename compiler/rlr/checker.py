@@ -53,6 +53,8 @@ class _Checker:
         signatures = [statement for statement in statements if isinstance(statement, ast.Signature)]
         self.real = {predicate_key(s.atom.name) for s in signatures if s.keyword == "real"}
         self.hidden = {predicate_key(s.atom.name): s for s in signatures if s.keyword == "hidden"}
+        heads = [statement for statement in statements if isinstance(statement, ast.TargetHead)]
+        self.classified = {predicate_key(head.atom.name): len(head.atom.terms) for head in heads if head.classes}
         self.predicates: dict[str, tuple[Predicate, Span]] = {}
         self.signatures: dict[str, Signature] = {}
         self.targets: dict[str, Target] = {}
@@ -68,6 +70,8 @@ class _Checker:
                 raise error(f"a `{statement.keyword}` predicate holds numbers, not categories", statement.span)
             if key in self.hidden and statement.keyword != "hidden":
                 raise error(f"`{atom.name}` is hidden, so it has no data to declare", statement.span)
+            if len(types) == self.classified.get(key):  # a target's declaration may leave out its class
+                types += (f"class of {atom.name}",)
             self._use(atom.name, len(types), atom.span)
             signature = Signature(atom.name, types, frozenset([len(types) - 1] if statement.category else []))
             if key not in self.hidden and self.signatures.setdefault(key, signature).types != types:

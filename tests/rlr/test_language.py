@@ -23,6 +23,7 @@ hidden H(m)
 likes(u, m) & H(m): 1
 predicate likes(user, movie)
 target group(u) in {young, 'not so', 3}
+predicate group(user)
 candidates likes(u, m)
 max(u) & target(u): w7
 """

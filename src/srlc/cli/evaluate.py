@@ -1,17 +1,17 @@
 """`srlc eval`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from srlc.cli import learning_flags as flags
 from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Scheduler, Threads
+from srlc.cli.learning_flags import given, with_learning_flags
 from srlc.cli.terminal import running
 from srlc.loading import load
 
 
+@with_learning_flags
 def evaluate(
-    context: typer.Context,
     model: ModelPath,
     data: DataPath = None,
     folds: Annotated[
@@ -30,30 +30,17 @@ def evaluate(
     include_observed: Annotated[
         bool, typer.Option("--include-observed", help="PSL: also score observed atoms that have truth.")
     ] = False,
-    method: flags.Method = None,
-    loss: flags.Loss = None,
-    penalty: flags.Penalty = None,
-    l1: flags.L1 = None,
-    l2: flags.L2 = None,
-    hidden_penalty: flags.HiddenPenalty = None,
-    hidden_strength: flags.HiddenStrength = None,
-    negatives: flags.Negatives = None,
-    structure: flags.Structure = False,
-    max_chain: flags.MaxChain = None,
-    max_unary: flags.MaxUnary = None,
-    aggregator: flags.Aggregator = None,
-    time_limit: flags.TimeLimit = None,
-    trace: flags.Trace = False,
-    seed: flags.Seed = None,
     as_json: Json = False,
     threads: Threads = None,
     memory: Memory = None,
     scheduler: Scheduler = None,
     quiet: Quiet = False,
+    **settings: Any,
 ) -> None:
     """Score a model against the truth, or cross-validate it."""
     with running(as_json, quiet) as terminal:
         program = load(model).compile(data, threads=threads, memory=memory, monitor=terminal, client=scheduler)
-        evaluation = program.evaluate(**flags.given_settings(context))
+        scoring = given(evaluator=evaluator, threshold=threshold, include_observed=include_observed)
+        evaluation = program.evaluate(**given(folds=folds, training_score=training_score, **scoring, **settings))
         terminal.summary = evaluation.summary()
         terminal.say(evaluation)

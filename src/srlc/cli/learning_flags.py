@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -34,10 +36,36 @@ Aggregator = Annotated[
 TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Search: then keep the best model so far.")]
 Trace = Annotated[bool, typer.Option("--trace", help="Search: say why each formula stayed or went.")]
 
-_USED_BY_THE_VERB = ("model", "data", "output", "overwrite", "as_json", "threads", "memory", "scheduler", "quiet")
+
+def _learning_flags(
+    method: Method = None,
+    loss: Loss = None,
+    penalty: Penalty = None,
+    l1: L1 = None,
+    l2: L2 = None,
+    hidden_penalty: HiddenPenalty = None,
+    hidden_strength: HiddenStrength = None,
+    negatives: Negatives = None,
+    structure: Structure = False,
+    max_chain: MaxChain = None,
+    max_unary: MaxUnary = None,
+    aggregator: Aggregator = None,
+    time_limit: TimeLimit = None,
+    trace: Trace = False,
+    seed: Seed = None,
+) -> None:
+    """Only its signature is used."""
 
 
-def given_settings(context: typer.Context) -> dict[str, Any]:
-    """The flags that the user gave, as keyword arguments. Those left out are None or False."""
-    given = {name: value for name, value in context.params.items() if value is not None and value is not False}
-    return {name: value for name, value in given.items() if name not in _USED_BY_THE_VERB}
+def with_learning_flags(verb: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer these flags in place of the verb's `**settings`, which receives them."""
+    *own, _ = inspect.signature(verb).parameters.values()
+    parameters = [*own, *inspect.signature(_learning_flags, eval_str=True).parameters.values()]
+    vars(verb)["__signature__"] = inspect.Signature(parameters)
+    verb.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return verb
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    """The flags that the user gave. Those left out are None or False."""
+    return {name: value for name, value in flags.items() if value is not None and value is not False}
