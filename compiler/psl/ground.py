@@ -125,6 +125,7 @@ class Finding:
     count: int
     example: str
     hint: str | None = None
+    is_total: bool = False  # `count` is of the whole rule, whichever share found it
 
     def diagnostic(self, rule: Rule, count: int) -> Diagnostic:
         text = self.message.format(count=plural(count, "grounding"), example=self.example)
@@ -152,7 +153,6 @@ class Share(NamedTuple):
 
     plan: JoinPlan
     rows: slice  # of the plan's first atom
-    leads: bool = True  # it also reports what concerns the rule as a whole
 
 
 class Grounder(Protocol):

@@ -97,7 +97,7 @@ class LinearGrounder:
         return 2 if self.form.equality and self.rule.weight is not None else 1
 
     def run(self, engine: Engine, share: Share) -> Harvest:
-        columns = engine.fetch(self._statement(share.plan, share.rows))
+        columns = engine.fetch(self._statement(*share))
         size = len(next(iter(columns.values())))
         if not size:
             return Harvest()
@@ -105,7 +105,7 @@ class LinearGrounder:
         bindings = np.array([columns[f"v{place}"] for place in range(len(names))], np.int32).reshape(-1, size)
         numbers = {atom: columns[f"atom{place}"] for place, atom in enumerate(self.plain)}
         harvest = self.harvest(bindings, numbers, functools.partial(self._pairs, engine))
-        harvest.findings += self._suppressed(engine) if share.leads else ()
+        harvest.findings += self._suppressed(engine)
         return harvest
 
     def scan_of(self, bindings: Codes) -> Scan:
@@ -150,7 +150,8 @@ class LinearGrounder:
                 hint = (
                     "in an arithmetic rule an unlisted atom does not count as 0; list it with the value 0 if it should"
                 )
-                yield Finding(self.number, message, missed.shape[1], f"`{free}`, as `{absent}` is not listed", hint)
+                example = f"`{free}`, as `{absent}` is not listed"
+                yield Finding(self.number, message, missed.shape[1], example, hint, is_total=True)
 
     def filtered(self, pairs: Pairs, found: Scan, scan: Scan, summed: Sequence[str], column: str) -> Codes:
         """Pairs of a grounding and a column of `scan`, where the filters of the summed variables pass."""

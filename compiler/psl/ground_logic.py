@@ -112,7 +112,7 @@ class _SharedJoin:
         return self._statement(self.plan, slice(None))
 
     def run(self, engine: Engine, share: Share) -> Harvest:
-        return self._harvest(engine.fetch(self._statement(share.plan, share.rows)))
+        return self._harvest(engine.fetch(self._statement(*share)))
 
     def potentials_per_row(self, engine: Engine) -> float:
         """Ground the planner's sample, to see how much of it is pruned."""

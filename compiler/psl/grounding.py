@@ -141,7 +141,8 @@ def number_weights(
 
 def add_up(findings: Sequence[Finding], rule_set: RuleSet) -> Iterator[Diagnostic]:
     counts: Counter[tuple[int, str]] = Counter()
-    for finding in findings:
+    totals = dict.fromkeys(finding for finding in findings if finding.is_total)
+    for finding in (*totals, *(finding for finding in findings if not finding.is_total)):
         counts[finding.rule, finding.message] += finding.count
     for finding in sorted(findings, key=lambda finding: finding.rule):
         if count := counts.pop((finding.rule, finding.message), 0):

@@ -94,7 +94,7 @@ def ground_on(
 def _ground_lot(source: GroundProgram, options: Options, number: int, count: int, limits: tuple[int, int]) -> Lot:
     def shares(grounder: Grounder) -> list[Share]:
         plans = filter(None, (portion(plan, number, count) for plan in grounder.parts))
-        return [Share(plan, rows, not rows.start and first) for plan, first in plans for rows in plan.shares()]
+        return [Share(plan, rows) for plan in plans for rows in plan.shares()]
 
     resources = Resources(limits[0], TaskMonitor(), limits[1])
     parts, findings = ground_shares(source.rule_set, source.facts, options, resources, shares)

@@ -13,13 +13,10 @@ _HEAVIEST_ROW = 0.25  # of a portion: an atom with a row that makes more of the 
 _CHANCE = 4.0  # standard deviations by which an even cut may look uneven in the sample
 
 
-def portion(plan: JoinPlan, number: int, count: int) -> tuple[JoinPlan, bool] | None:
-    """The plan over a range of one atom's rows. The `count` portions have each answer once, and about as many each.
-
-    Also whether it is the first portion that is not empty.
-    """
+def portion(plan: JoinPlan, number: int, count: int) -> JoinPlan | None:
+    """The plan over a range of one atom's rows. The `count` portions have each answer once, in like numbers."""
     if not plan.steps or not all(len(step.relation) for step in plan.steps):
-        return None if number else (plan, True)
+        return None if number else plan
     sources = [_source_rows(plan, step) for step in plan.steps]
     heaviest = [
         np.unique(rows, return_counts=True)[1].max() / len(rows) if len(rows) else 1 / len(step.relation)
@@ -33,7 +30,7 @@ def portion(plan: JoinPlan, number: int, count: int) -> tuple[JoinPlan, bool] | 
         return None
     steps = [replace(step, rows=step.rows / count) if at >= place else step for at, step in enumerate(plan.steps)]
     steps[place] = replace(steps[place], part=relation if count == 1 else relation.take(slice(first, end)))
-    return replace(plan, steps=tuple(steps)), bool(first == 0)
+    return replace(plan, steps=tuple(steps))
 
 
 def _source_rows(plan: JoinPlan, step: Step) -> np.ndarray:
