@@ -43,7 +43,10 @@ def random_change(rng, rules, world):
 
 
 @pytest.mark.parametrize("seed", range(36))
-def test_any_sequence_of_changes_reaches_the_objective_of_a_fresh_compile(seed):
+def test_any_sequence_of_changes_reaches_the_objective_of_a_fresh_compile(seed, monkeypatch):
+    if seed % 2:  # grow neighbourhoods, as in a large program
+        for name, limit in {"SMALL": 0, "_WHOLE_COMPONENT": 0, "_FIRST_REGION": 0, "_LARGEST_REGION": 1}.items():
+            monkeypatch.setattr(settling, name, limit)
     rng, (rules, world) = random.Random(seed), random_program(seed)
     options = {"options": {"pam.throw": False, "inference.relax": seed % 7 == 0}}
     program, warnings = compile_model(as_config(rules, world) | options)
@@ -116,6 +119,9 @@ def test_a_large_component_is_solved_only_near_a_change_and_the_gap_is_a_true_bo
     )
     assert result.objective == pytest.approx(sum(cost.sum() for cost in costs), rel=1e-8)
     assert -1e-7 <= (result.objective - best.objective) / result.objective <= result.gap <= 1e-4
+    why = result.explain(("Label", *min(data["Label_targets"], key=lambda atom: abs(atom[0] - pinned[0]))))
+    assert why.forces
+    assert abs(why.imbalance) < 1e-2
     if power == 2:
         assert np.abs(result.solution.values - best.solution.values).max() < 5e-3
 
