@@ -18,6 +18,7 @@ FIXED = -1  # the family of a weight that is not learned
 SAMPLE_POTENTIALS = 100_000
 SAMPLE_POTENTIALS_PER_WEIGHT = 2_000
 SAMPLE_TRUTH = 5_000
+SAMPLE_TRUTH_PER_COMPONENT = 1_000  # on average, at most: larger ones are too few in a sample to stand for the rest
 SMALL_COMPONENT = 0.1  # of all variables
 
 LOOSE_GAP = 1e-3
@@ -76,6 +77,8 @@ class Problem:
         if share > 0.5 or not self.has_small_components:
             return self
         components = self.potentials.components
+        if self.known.sum() > SAMPLE_TRUTH_PER_COMPONENT * np.count_nonzero(np.bincount(components[self.known])):
+            return self
         order = np.random.default_rng(self.seed).permutation(components.max() + 1)
         enough = np.searchsorted(np.bincount(components, self.known)[order].cumsum(), share * self.known.sum())
         kept = np.isin(components, order[: enough + 1])

@@ -271,3 +271,12 @@ def test_samples_and_held_out_truth_keep_components_whole():
     held = direct.hold_out(problem).reshape(-1, 3)
     assert held.mean() == pytest.approx(direct.HELD_OUT)
     assert (held == held[:, :1]).all()
+
+
+def test_large_components_are_not_sampled():
+    n, rng = 240_000, np.random.default_rng(0)
+    chains = np.arange(n).reshape(-1, 2_000)
+    links = np.stack([chains[:, :-1].ravel(), chains[:, 1:].ravel()], axis=1)
+    problem = problem_of(Field(n, 1, (block(Kind.SQUARED, links, [[1, -1]], np.zeros(len(links))),)), rng.random(n))
+    assert problem.has_small_components
+    assert problem.sample() is problem
