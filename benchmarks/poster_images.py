@@ -63,6 +63,9 @@ class Faces:
     def read(cls, folder: Path) -> Faces:
         return cls(*np.split(prepare.read_images(folder), [-prepare.TEST_IMAGES]))
 
+    def as_in_the_paper(self) -> Faces:
+        return Faces(self.known[: prepare.PAPER_IMAGES], self.test)
+
     @property
     def masks(self) -> dict[str, np.ndarray]:
         return {task: prepare.hidden_pixels(task, self.test.shape[-1]) for task in prepare.TASKS}
@@ -123,8 +126,10 @@ def methods(parts: Sequence[str], learners: Sequence[str]) -> Iterator[tuple[str
             yield f"paper's model, {hinges}, {learner}", partial(paper_model, file=file, method=learner)
     if "ridge" in parts:
         yield "ridge regression", ridge
+        yield "ridge regression, first 100 images", lambda faces: ridge(faces.as_in_the_paper())
     if "best" in parts:
         yield "best model", best_model
+        yield "best model, first 100 images", lambda faces: best_model(faces.as_in_the_paper())
     if "ablations" in parts:
         yield "best, no neighbour or mirror rules", partial(best_model, spatial=False)
         yield "best, no patterns", partial(best_model, patterns=False)
