@@ -1,4 +1,4 @@
-"""A simple baseline for each of the poster's tasks: from the training and test tables to the hidden atoms' metrics."""
+"""A simple baseline for each of the poster's tasks: from the test tables to the hidden atoms' metrics."""
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,14 @@ Tables = dict[str, pd.DataFrame]
 
 FAINT = 1e-6
 NEWTON_STEPS = 15
+RIDGE = 0.01  # cross-validated on Jester's training users
 
 
 def grid(table: pd.DataFrame) -> pd.DataFrame:
     return table.pivot(index=table.columns[0], columns=table.columns[1], values="value")
 
 
-def label_propagation(_: Tables, test: Tables) -> dict[str, float]:
+def label_propagation(test: Tables) -> dict[str, float]:
     """The harmonic solution. A faint pull to the class shares decides the papers that no label reaches."""
     seen, truth = grid(test["Label_obs"]), grid(test["Label_truth"])
     papers, n = truth.index.append(seen.index), len(truth)
@@ -30,31 +31,36 @@ def label_propagation(_: Tables, test: Tables) -> dict[str, float]:
     return {"categorical_accuracy": float(wins @ truth.to_numpy().ravel() / n)}
 
 
-def signed_degrees(train: Tables, test: Tables) -> dict[str, float]:
-    """Logistic regression on ln(1 + count) of each end's links: in and out; trusting, distrusting and all."""
+def signed_degrees(test: Tables) -> dict[str, float]:
+    """Logistic regression on ln(1 + count) of each end's links: in and out; trusting, distrusting and all.
 
-    def features(tables: Tables) -> np.ndarray:
-        seen, asked = tables["Trusts_obs"], tables["Trusts_truth"]
+    It is fitted to the observed signs, each fifth of them counted without that fifth.
+    """
+
+    def features(seen: pd.DataFrame, asked: pd.DataFrame) -> np.ndarray:
         counts = [
             links[side].value_counts().reindex(asked[end], fill_value=0)
-            for links in (seen[seen.value == 1], seen[seen.value == 0], tables["Knows"])
+            for links in (seen[seen.value == 1], seen[seen.value == 0], test["Knows"])
             for side in ("source", "target")
             for end in ("source", "target")
         ]
         return np.column_stack([np.ones(len(asked)), *np.log1p(counts)])
 
-    x, y = features(train), train["Trusts_truth"].value.to_numpy()
+    observed, truth = test["Trusts_obs"], test["Trusts_truth"]
+    parts = [part for _, part in observed.groupby(np.random.default_rng(0).integers(5, size=len(observed)))]
+    x = np.vstack([features(observed.drop(part.index), part) for part in parts])
+    y = pd.concat(parts).value.to_numpy()
     weights, ridge = np.zeros(x.shape[1]), np.diag(np.arange(x.shape[1]) > 0)
     for _ in range(NEWTON_STEPS):
         p = 1 / (1 + np.exp(-x @ weights))
         weights += np.linalg.solve(x.T * (p * (1 - p)) @ x + ridge, x.T @ (y - p) - ridge @ weights)
-    return metrics.ranking(test["Trusts_truth"].value.to_numpy() == 1, features(test) @ weights)
+    return metrics.ranking(truth.value.to_numpy() == 1, features(observed, truth) @ weights)
 
 
-def gaussian(_: Tables, test: Tables) -> dict[str, float]:
-    """Each user's conditional mean, under the training users' sample mean and covariance."""
+def gaussian(test: Tables) -> dict[str, float]:
+    """Each user's conditional mean, under the training users' sample mean and covariance plus a ridge."""
     history = grid(test["History"])
-    mean, covariance = history.mean().to_numpy(), history.cov().to_numpy()
+    mean, covariance = history.mean().to_numpy(), history.cov().to_numpy() + RIDGE * np.eye(history.shape[1])
     ratings, truth = (grid(test[name]).reindex(columns=history.columns) for name in ("Rating_obs", "Rating_truth"))
     predicted = []
     for own in ratings.reindex(truth.index).to_numpy():

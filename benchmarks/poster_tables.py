@@ -34,7 +34,7 @@ class Task:
     columns: tuple[str, ...]
     figures: Callable[[dict[str, float], Tables], Figures]  # from the metrics of the hidden atoms
     predicate: str
-    baseline: Callable[[Tables, Tables], dict[str, float]]
+    baseline: Callable[[Tables], dict[str, float]]
     baseline_name: str
     published: dict[str, Figures]
     best_loss: str | None = None  # with none, the best model keeps its written weights
@@ -114,7 +114,7 @@ def run_split(
             for method in learners:
                 yield f"{name}, `{method}`", tested(program.learn(method=method))
     if BASELINE in methods:
-        yield f"Baseline: {task.baseline_name}", task.figures(task.baseline(parts["train"], test), test)
+        yield f"Baseline: {task.baseline_name}", task.figures(task.baseline(test), test)
     if BEST in methods:
         path = folder / f"{task.models}-best.psl"
         for name, model in (("Best, collective rules off", without_collective_rules(path)), ("Best", srlc.load(path))):
