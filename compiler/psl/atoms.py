@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from srlc.compiler.facts.rows import distinct_rows
+from srlc.compiler.facts.rows import distinct_rows, find_rows
 from srlc.compiler.facts.schema import Role, predicate_key
 from srlc.compiler.facts.store import Facts
 from srlc.compiler.joins.query import Relation, Scan
@@ -37,6 +37,7 @@ class Atoms:
         self.variable_count = start = sum(map(len, variables.values()))
         self._listed: dict[str, Relation] = {}
         self._above: dict[tuple[str, float], Relation] = {}
+        self._paired: dict[tuple[Relation, Relation, tuple[int, ...]], Relation] = {}
         self._certain = set()
         values = [np.zeros(start)]
         for key, predicate in facts.predicates.items():
@@ -73,6 +74,18 @@ class Atoms:
             relation = self._above[key, above]
         terms = (Variable(t.name, span=t.span) if isinstance(t, ast.Summed) else t for t in atom.arguments)
         return Scan(relation, tuple(terms), str(atom))
+
+    def paired(self, scan: Scan, other: Scan) -> Scan:
+        """`scan` with a column `other`: the number of the atom of `other` that has its variables, or UNLISTED."""
+        places = tuple(map(scan.terms.index, other.terms))
+        key = own, listed, _ = scan.relation, other.relation, places
+        if key not in self._paired:
+            rows = find_rows(own.arguments[list(places)], listed.arguments)
+            numbers = np.append(listed.payload["atom"], np.int32(UNLISTED))[rows]
+            self._paired[key] = Relation(
+                f"{own.name} with {listed.name}", own.arguments, {**own.payload, "other": numbers}
+            )
+        return Scan(self._paired[key], scan.terms, scan.label)
 
     def project(self, atom: ast.Atom, names: Collection[str]) -> Scan:
         """The distinct values that some of an atom's variables take among the listed atoms with its constants."""

@@ -34,6 +34,7 @@ from srlc.grammar.syntax import Variable
 from srlc.runtime.field import NO_VARIABLE, Block, Indices, Kind
 
 SETTLED = 1e-4  # an observation this near 0 or 1 satisfies a clause outright, as in the reference
+PAIRED_ROWS = 10_000  # with fewer, a hash table costs nothing
 
 
 def clause_query(violation: Conjunction, atoms: Atoms) -> Query:
@@ -75,6 +76,23 @@ def _worth_sharing(group: list[Member], atoms: Atoms) -> bool:
     )
 
 
+def _partners(required: Mapping[ast.Atom, Scan], optional: Mapping[ast.Atom, Scan]) -> dict[ast.Atom, ast.Atom]:
+    """Optional atoms that have the terms of a required one, as `Trusts(A, B)` has those of `Knows(A, B)`.
+
+    Looking them up once, for all joins, saves a hash table in each. That pays only if there are several.
+    """
+    partners: dict[ast.Atom, ast.Atom] = {}
+    for atom, scan in optional.items():
+        for partner, own in required.items():
+            if (
+                set(own.terms) == set(scan.terms)
+                and len(own.relation) >= PAIRED_ROWS
+                and partner not in partners.values()
+            ):
+                partners.setdefault(atom, partner)
+    return partners if len(partners) > 1 else {}
+
+
 def _by_rule(member: Member, bindings: Mapping[str, Codes], chosen: np.ndarray) -> Iterator[tuple[Member, np.ndarray]]:
     """The numbers of the chosen rows, for each rule that has some."""
     rows = np.flatnonzero(chosen)
@@ -96,9 +114,13 @@ class _SharedJoin:
         first = members[0].violation
         required = {atom: atoms.scan(atom, SETTLED) for atom in always_positive(members)}
         optional = {atom: atoms.scan(atom) for atom in first.atoms if atom not in required}
+        partners = _partners(required, optional)
+        for atom, partner in partners.items():
+            required[partner] = atoms.paired(required[partner], optional.pop(atom))
         # A required atom that is always 1 adds nothing to the distance, so it is not fetched.
-        self.fetched: dict[ast.Atom, Scan] = {a: scan for a, scan in required.items() if not atoms.is_certain(a)}
-        self.fetched |= optional
+        self.fetched = {atom: (scan, "atom") for atom, scan in required.items() if not atoms.is_certain(atom)}
+        self.fetched |= {atom: (scan, "atom") for atom, scan in optional.items()}
+        self.fetched |= {atom: (required[partner], "other") for atom, partner in partners.items()}
         self.variables, scans = members[0].rule.variables, tuple(required.values())
         if table := members[0].table:
             self.variables, scans = (*self.variables, RELATIVE), (*scans, table)
@@ -125,7 +147,7 @@ class _SharedJoin:
 
     def _statement(self, plan: JoinPlan, share: slice) -> Statement:
         join = Join(plan, self.atoms.facts.constants, share)
-        numbers = {atom: f"coalesce({join.column(scan, 'atom')}, {UNLISTED})" for atom, scan in self.fetched.items()}
+        numbers = {atom: f"coalesce({join.column(*source)}, {UNLISTED})" for atom, source in self.fetched.items()}
         columns = [f"{join.variables[name]} AS v{place}" for place, name in enumerate(self.variables)]
         columns += [f"{number} AS atom{place}" for place, number in enumerate(numbers.values())]
         unknown = [f"{numbers[atom]} < {self.atoms.variable_count}" for atom in numbers if self.atoms.is_open(atom)]

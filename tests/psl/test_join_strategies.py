@@ -11,7 +11,7 @@ from support import compile_model
 
 import srlc
 from srlc.compiler.joins import planner
-from srlc.compiler.psl import families
+from srlc.compiler.psl import families, ground_logic
 
 
 def outcome(model, data=None):
@@ -34,6 +34,18 @@ def test_a_family_grounds_as_its_rules_do(seed, monkeypatch):
     plain = outcome(config)
     monkeypatch.setattr(families, "SMALLEST_FAMILY", 2)
     assert outcome(config) == plain
+
+
+def test_atoms_looked_up_ahead_are_those_that_the_join_finds(monkeypatch):
+    rng = np.random.default_rng(0)
+    knows = pd.DataFrame(rng.integers(12, size=(90, 2))).drop_duplicates()
+    listed = pd.concat([knows, knows.rename(columns={0: 1, 1: 0})]).drop_duplicates()
+    data = {"K": knows, "T": listed[::2].assign(value=0.5), "T_targets": listed[1::2], "C": knows[::3]}
+    model = "1: K(A, B) & K(B, C) & K(A, C) & !T(B, A) & !C(B, C) -> T(A, C)"
+    plain = outcome(model, data)
+    monkeypatch.setattr(ground_logic, "PAIRED_ROWS", 0)
+    assert outcome(model, data) == plain and plain[0]
+    assert "LEFT JOIN" not in "".join(compile_model(model, data)[0].show("sql"))
 
 
 def test_many_rules_take_one_join():
