@@ -25,11 +25,12 @@ from srlc.runtime.consensus.share import Names, Share
 from srlc.runtime.field import Floats
 from srlc.runtime.solution import Solution, Status
 
-FIRST_SCALE = 0.3
+OPENING_SCALE, FIRST_SCALE = 0.01, 0.5
 ROUND_ITERATIONS = 8  # the most that a share takes in a round
 EASY_ROUNDS = 40  # after these, it takes twice as many
 INEXACTNESS = 0.1  # a share's error in a round, over the last round's residual
 SHORTEST_EPOCH = 3.0  # in rounds
+PLAIN_EPOCH, RELAXATION = 8, 1.8  # epochs stay this short while the gap falls fast, and then need no anchor
 
 
 class Crew(Protocol):
@@ -58,6 +59,7 @@ class _Agreement:
     centres: Floats  # z, for each copy
     prices: Floats  # λ
     scale: float  # ρ over the stiffness
+    is_cold: bool = False
 
 
 @dataclass
@@ -136,7 +138,7 @@ class ConsensusSolver:
         values = start.values if isinstance(start, Solution) else start
         if values is None:
             self._ask(Share.start_from, repeat(None), repeat(None))
-            return _Agreement(np.zeros(self.copy_count), np.zeros(self.copy_count), FIRST_SCALE)
+            return _Agreement(np.zeros(self.copy_count), np.zeros(self.copy_count), FIRST_SCALE, is_cold=True)
         self._ask(Share.start_from, [values[n.whole] for n in self._names], [values[n.split] for n in self._names])
         return _Agreement(values[self._copies], np.zeros(self.copy_count), FIRST_SCALE)
 
@@ -156,6 +158,11 @@ class ConsensusSolver:
         # A copy that hard potentials hold is preferred: where one share has them all, they then hold exactly.
         answer = self._averager(stiffness * np.where(self._constrained, 1, 1e-12))
         spent, length, gap, violation = _Spent(limit), SHORTEST_EPOCH, math.inf, math.inf
+        if state.is_cold:
+            # Springs to arbitrary centres would mislead, so the first round has hardly any.
+            state.scale = OPENING_SCALE
+            self._epoch(state, costs, stiffness, 1, spent)
+            state.scale, state.is_cold = FIRST_SCALE, False
         while True:
             anchor = replace(state)
             steps = self._epoch(state, costs, stiffness, int(length), spent)
@@ -185,7 +192,7 @@ class ConsensusSolver:
     def _epoch(
         self, state: _Agreement, costs: Sequence[Any], stiffness: Floats, length: int, spent: _Spent
     ) -> list[Solution]:
-        """Rounds of reflected Halpern iteration, the last one plain. Returns that one's steps."""
+        """Over-relaxed rounds or, in a long epoch, reflected Halpern ones. The last is plain. Returns its steps."""
         anchor, penalties, mean = replace(state), state.scale * stiffness, self._averager(stiffness)
         age = 0
         while True:
@@ -201,8 +208,9 @@ class ConsensusSolver:
             if age == length or not spent.left or any(step.conflict for step in steps):
                 state.centres, state.prices = means, state.prices + strains
                 return steps
-            state.centres = (age * (2 * means - state.centres) + anchor.centres) / (age + 1)
-            state.prices = (age * (state.prices + 2 * strains) + anchor.prices) / (age + 1)
+            reach, pull = (RELAXATION, 0.0) if length <= PLAIN_EPOCH else (2.0, 1 / (age + 1))
+            state.centres = (1 - pull) * (state.centres + reach * (means - state.centres)) + pull * anchor.centres
+            state.prices = (1 - pull) * (state.prices + reach * strains) + pull * anchor.prices
 
     def _dealt(self, numbers: Floats) -> list[Floats]:
         """From a number for each copy to those of each share."""
