@@ -45,22 +45,21 @@ def measure(path, repeats, changes):
     def afresh():
         return srlc.load(path).compile().infer()
 
-    rng, runs = np.random.default_rng(0), []
-    for _ in range(3):
-        seconds, result = timed(afresh)
-        runs.append(seconds)
-    full, facts = statistics.median(runs), result.program.ground.facts
+    rng, runs, result = np.random.default_rng(0), [], afresh()
+    facts = result.program.ground.facts
     gc.collect()
     first_explain, *explains = (timed(result.explain, atom)[0] for atom in draw(facts, Role.TARGETS, 21, rng))
     times, local, gap = [], 0, 0
-    for _ in range(repeats + 1):
+    for repeat in range(repeats + 1):
+        if repeat % 4 == 0:  # in between, so that a busy machine slows both sides alike
+            runs.append(timed(afresh)[0])
         seconds, changed = timed(result.what_if, {a: rng.random() for a in draw(facts, Role.OBSERVED, changes, rng)})
         times.append(seconds)
         local, gap = local + (changed.indexed is not None), max(gap, changed.gap)
     program = changed.program
     again = ground(program.rule_set, program.ground.facts, program.model.inference.options, program.resources)
     error = abs(changed.objective / Solver(again.field).solve(program.weights).objective - 1)
-    explain, change = statistics.median(explains), statistics.median(times[1:])
+    full, explain, change = map(statistics.median, (runs, explains, times[1:]))
     return [
         path.parent.name,
         *(f"{1000 * seconds:.1f}" for seconds in (full, first_explain, explain)),
