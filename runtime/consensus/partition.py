@@ -44,7 +44,8 @@ class Census:
     @classmethod
     def of(cls, field: Field) -> Census:
         variables = np.flatnonzero(field.touched()).astype(np.int32)
-        return cls(variables, *(numbers[variables] for numbers in find_components(field)))
+        roots, counts = find_components(field)
+        return cls(variables, roots[variables], counts[variables])
 
 
 def roots_of(labels: Indices) -> Indices:

@@ -121,10 +121,11 @@ class ConsensusSolver:
                 split = self._agree(agreement, weights, linear, tolerance or DEFAULT_TOLERANCE, limit, progress)
                 values = np.where(self._holders > 0, split.values, values)
                 parts, conflict, rounds = [*parts, split], split.conflict, split.rounds
-            solution = SharedSolution(**vars(combined(parts)) | {"values": values, "conflict": conflict}, rounds=rounds)
+            solution = SharedSolution(**vars(combined(parts)), rounds=rounds)
             unheld = 0.0 if linear is None else float(linear[free] @ values[free])
             status = Status.INFEASIBLE if conflict else solution.status
-            solution = replace(solution, status=status, objective=solution.objective + unheld)
+            objective = solution.objective + unheld
+            solution = replace(solution, status=status, values=values, objective=objective, conflict=conflict)
             self._last = None if conflict else (solution, agreement)
             return solution
 

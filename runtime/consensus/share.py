@@ -100,7 +100,7 @@ class Share:
             slots = own[0] if len(own) == 1 else np.repeat(own, block.variables.shape[1])
             np.add.at(stiffness, block.variables.ravel(), slots)
             repeats = len(block) // max(len(own), 1)
-            count += repeats * np.count_nonzero(own)
+            count += repeats * int(np.count_nonzero(own))
             reciprocals += repeats * (1 / own[own > 1e-100 * typical]).sum()
         negligible = 1e-6 * count**2 / reciprocals if reciprocals else 1e-6 * typical
         return Costs(weights, np.zeros(n) if linear is None else linear, stiffness[self.shared], negligible)

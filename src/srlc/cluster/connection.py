@@ -13,7 +13,7 @@ import dask.config
 import numpy as np
 from dask.sizeof import sizeof
 from dask.utils import parse_timedelta
-from distributed import Client, Future, KilledWorker, get_worker
+from distributed import Client, Future, KilledWorker, get_worker, wait
 from distributed.comm import CommClosedError
 
 from srlc.compiler.memory import usable_memory
@@ -69,6 +69,11 @@ class Cluster:
 
     def gather(self, handles: Sequence[Future]) -> list[Any]:
         try:
+            # `Client.gather` alone logs a traceback of its own when several tasks fail or are cancelled.
+            with self.client.as_current():
+                wait(list(handles))
+            for failed in (handle for handle in handles if handle.status == "error"):
+                failed.result()
             return self.client.gather(list(handles))
         except KilledWorker:
             hint = "they may be out of memory: add workers, or raise their `--memory-limit`"
