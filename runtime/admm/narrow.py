@@ -13,9 +13,10 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from srlc.runtime.admm.arrays import HARD, LINEAR, PAIRS, SINGLES, SQUARED, SUMS, TRIPLES, WIDE, Costs, Longs, State
 from srlc.runtime.admm.interior import Saddle, solve_banded
 from srlc.runtime.admm.layout import Layout
-from srlc.runtime.field import Floats
+from srlc.runtime.field import Floats, Indices
 
 WIDEST_BAND = 32
+_MOST_VARIABLES = 4_000_000  # each takes about a kilobyte here
 _WIDTHS = {SINGLES: 1, PAIRS: 2, TRIPLES: 3}
 _HARD_LIMIT = 1e3  # times the sum of the weights: stands in for an unbounded multiplier
 
@@ -23,15 +24,33 @@ _HARD_LIMIT = 1e3  # times the sum of the weights: stands in for an unbounded mu
 def leap(layout: Layout, costs: Costs, state: State, stalled: NDArray[np.bool_], tolerance: float) -> None:
     """Move those of the stalled components that are narrow to near their optimum."""
     sizes = np.diff(layout.components.variables)
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    rows, matrix = _matrix(layout, stalled)
-    links = abs(matrix[np.diff(matrix.indptr) <= WIDEST_BAND])
-    order = reverse_cuthill_mckee(sparse.csr_array(links.T @ links), symmetric_mode=True)
-    places = np.argsort(order)[matrix.indices]
-    spans = np.maximum.reduceat(places, matrix.indptr[:-1]) - np.minimum.reduceat(places, matrix.indptr[:-1])
-    row_owners = owners[matrix.indices[matrix.indptr[:-1]]]
-    narrow = stalled.copy()
-    narrow[row_owners[spans > WIDEST_BAND]] = False
+    owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    stalled = stalled & (sizes <= _MOST_VARIABLES)
+    groups = np.cumsum(sizes * stalled) // (_MOST_VARIABLES // 4)
+    for group in np.unique(groups[stalled]):
+        with np.errstate(all="ignore"):  # a step that overflows is not taken
+            _leap(layout, costs, state, stalled & (groups == group), owners, tolerance)
+
+
+def _leap(
+    layout: Layout, costs: Costs, state: State, narrow: NDArray[np.bool_], owners: Indices, tolerance: float
+) -> None:
+    rows, matrix = _matrix(layout, narrow)
+    starts = matrix.indptr[:-1]
+    row_owners = owners[matrix.indices[starts]]
+    # Wide rows and hubs rule a component out at once. Ordering them would take quadratic time.
+    narrow[row_owners[np.diff(matrix.indptr) > WIDEST_BAND]] = False
+    links = abs(matrix[narrow[row_owners]])
+    graph = sparse.csr_array(links.T @ links)
+    narrow[owners[np.diff(graph.indptr) > 2 * WIDEST_BAND + 1]] = False
+    order = np.flatnonzero(narrow[owners])
+    if not order.size:
+        return
+    order = order[reverse_cuthill_mckee(graph[order][:, order], symmetric_mode=True)]
+    places = np.zeros(len(owners), np.int32)
+    places[order] = np.arange(len(order))
+    places = places[matrix.indices]
+    narrow[row_owners[np.maximum.reduceat(places, starts) - np.minimum.reduceat(places, starts) > WIDEST_BAND]] = False
     kept = np.flatnonzero(narrow[row_owners] & (costs.above[rows] + costs.below[rows] > 0))
     if not kept.size:
         return

@@ -173,6 +173,24 @@ def test_a_narrow_component_needs_few_iterations(shape, kind, decades, monkeypat
     assert solution.objective == pytest.approx(solve_qp(field, weights)[1], rel=2e-5, abs=1e-8)
 
 
+def test_narrow_and_other_components_stall_together_and_conflicts_survive(monkeypatch):
+    def both(rng, n, kind):
+        squares = [(k, v + n // 2, a, b) for k, v, a, b in grid(rng, n // 2, kind) + hub(rng, n // 2, kind)[:1]]
+        return chain(rng, n // 2, kind) + squares
+
+    def contradiction(rng, n, kind):
+        i = np.arange(n)
+        ends = [rule(Kind.AT_MOST, [[0]], -1, 0.6), rule(Kind.AT_MOST, [[n - 1]], 1, -0.4)]
+        return [*chain(rng, n, kind), rule(Kind.AT_MOST, [i[:-1], i[1:]], [1, -1]), *ends]
+
+    monkeypatch.setattr(presolved, "_PATIENT_WORK", 0)
+    monkeypatch.setattr(presolved, "_LEAST_PATIENCE", 8)
+    field, weights = build(both, 1800, Kind.LINEAR)
+    assert Solver(field).solve(weights).objective == pytest.approx(solve_qp(field, weights)[1], rel=1e-4)
+    field, weights = build(contradiction, 1000, Kind.LINEAR)
+    assert Solver(field).solve(weights, max_iterations=20_000).status is Status.INFEASIBLE
+
+
 def islands(rng, n, kind):
     i = np.arange(n).reshape(-1, 6)
     cancelled = rule(kind, [i[:, 0], i[:, 1], i[:, 1], np.full(len(i), -1)], [1, 1, -1, 1], -0.3)
