@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 from srlc.runtime.field import Floats
 
 _MOST_STEPS = 80
+_DAMPING = 1e-6  # of Δy: bounds Θ, whose largest entries would otherwise round the smallest away
 _TO_BOUNDARY = 0.9  # the most of any slack or multiplier that one step uses up
 _OVERSTEP = 4  # so that the few that would cross a bound are held back, and not the many that would not
 
@@ -45,6 +46,7 @@ def solve_banded(problem: Saddle, tolerance: float, floor: float) -> tuple[Float
     slacks = np.array([np.append(x, y - problem.lows), np.append(1 - x, problem.highs - y)])
     multipliers = np.median(problem.typical) / slacks
     rates, targets, growth, change = np.empty((4, *slacks.shape))
+    damping = _DAMPING / problem.typical
     sizes = np.append(np.ones(n), problem.typical)
 
     def direction(right: Floats, solve: Callable[[Floats], Floats]) -> Floats:
@@ -64,9 +66,9 @@ def solve_banded(problem: Saddle, tolerance: float, floor: float) -> tuple[Float
         if gap <= allowed and gap + sizes @ np.abs(descent + multipliers[0] - multipliers[1]) <= allowed:
             break
         diagonal = np.divide(multipliers, slacks, out=rates).sum(axis=0)
-        theta = 1 / (problem.compliances + diagonal[n:])
+        theta = 1 / (problem.compliances + diagonal[n:] + damping)
         band = (products @ theta).reshape(n, -1).T
-        band[0] += diagonal[:n] + 1e-14 * band[0]
+        band[0] += diagonal[:n] + 4e-16 * band[0]
         if (solve := _factorised(band)) is None:
             break
 
