@@ -6,6 +6,11 @@ from .processes import run_srlc, run_stages
 _POTENTIALS_PER_RECORD = 385  # of `dedupe`, at least
 
 
+def _milliseconds_each(stages: dict) -> float:
+    """Measuring the start counts as an iteration, and may be the only one."""
+    return 1000 * stages["solve"] / (stages["iterations"] + 1)
+
+
 def scaling(bench: Bench) -> None:
     runs = {}
     for family, sizes in bench.workloads.SIZES.items():
@@ -16,10 +21,7 @@ def scaling(bench: Bench) -> None:
     note = "The race's medium and large workloads, squared, on two threads. Iterations are the slowest component's."
     table("Ten times the data", note, "Workload", "Potentials", "Grounding", "Each iteration", "Peak memory")
     for family, (medium, large, _) in runs.items():
-        figures = (
-            (run.summary["ground"], run.summary["solve"] / run.summary["iterations"] * 1000, run.megabytes)
-            for run in (medium, large)
-        )
+        figures = ((run.summary["ground"], _milliseconds_each(run.summary), run.megabytes) for run in (medium, large))
         forms = seconds, "{:.2f} ms".format, megabytes
         cells = (f"{form(a)} → {form(b)} ({b / a:.1f}x)" for form, a, b in zip(forms, *figures, strict=True))
         row(family, f"{medium.summary['potentials']:,} → {large.summary['potentials']:,}", *cells)
