@@ -27,6 +27,8 @@ from srlc.compiler.psl.sizes import Sizes
 from srlc.grammar.diagnostics import Diagnostic, plural, warning
 from srlc.runtime.field import Kind
 
+_MOST_EXPLAINED = 50  # rules without groundings: each cause takes several queries
+
 
 def open_predicates(tables: Iterable[tuple[str, Role]], options: Options) -> set[str]:
     return {key for key, role in tables if role is Role.TARGETS} | set(options.forced_open)
@@ -156,7 +158,10 @@ def _without_groundings(
         return
     atoms, planner = Atoms(facts, open_predicates(facts.tables, options)), Planner(facts.constants)
     with open_engine(planner.constants) as engine:
-        for rule in (rule_set.rules[number] for number in numbers):
+        for place, rule in enumerate(rule_set.rules[number] for number in numbers):
+            if place >= _MOST_EXPLAINED:
+                yield warning("this rule has no groundings", rule.syntax.span)
+                continue
             form = rule.form
             query = clause_query(form.violation, atoms) if isinstance(form, Clause) else linear_query(form, atoms)
             if not any(map(atoms.is_open, form.atoms)):

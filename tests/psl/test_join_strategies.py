@@ -69,3 +69,9 @@ def test_a_join_around_hubs_is_divided_and_loses_nothing(body, monkeypatch):
     monkeypatch.setattr(planner.Planner, "divide", lambda *given: counts.append(parts := divide(*given)) or parts)
     assert outcome(model, data) == whole and whole[0]
     assert max(map(len, counts)) > 1
+
+
+def test_only_the_first_rules_without_groundings_get_a_cause():
+    rules = "\n".join(f"1: Has(A, 'w{word}') -> T(A)" for word in range(60))
+    _, warnings = compile_model(rules, {"Has": [("a", "w0")], "T_targets": ["a"]})
+    assert (warnings.text.count("has no groundings"), warnings.text.count("no listed atom matches")) == (59, 50)
