@@ -44,6 +44,7 @@ def main() -> None:
     )
     options = parser.parse_args()
     load_kernels()
+    failed = False
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options, Path(folder))
         for name in options.only:
@@ -52,8 +53,12 @@ def main() -> None:
                 SECTIONS[name](bench)
             except Missing as flag:
                 print(f"{name}: skipped, as it needs {flag}", file=sys.stderr)
+            except RuntimeError as failure:
+                print(f"{name}: {failure}", file=sys.stderr)
+                failed = True
             else:
                 print(f"{name}: took {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    sys.exit(failed)
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ def run(*command: object, limit: float = 0, **environment: str) -> Run:
         seconds = time.perf_counter() - start
         if done.returncode not in (0, _STOPPED):
             raise RuntimeError(f"{' '.join(words)} failed:\n{done.stdout[-1000:]}{done.stderr[-1000:]}")
+        seconds = limit if done.returncode else seconds  # shutting down is no part of a lower bound
         return Run(seconds, int(peak.read().split()[-1]) / 1024, done.stdout, done.returncode == 0)
 
 
