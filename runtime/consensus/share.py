@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,11 +19,15 @@ _LEAST_STIFFNESS = 1e-3
 _REFUTING_ITERATIONS = 500
 
 
-class Fields(NamedTuple):
+@dataclass(frozen=True)
+class Fields:
     """A share's potentials, over the variables of the whole field. Its blocks are numbered in this order."""
 
     whole: Field  # components that no other share has a part of
     split: Field
+
+    def __iter__(self) -> Iterator[Field]:
+        return iter((self.whole, self.split))
 
 
 class Names(NamedTuple):

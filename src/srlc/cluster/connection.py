@@ -22,7 +22,6 @@ from srlc.grammar.diagnostics import Diagnostic, error
 
 _MUST_MATCH = ("srlc", "distributed", "duckdb", "numpy")
 _WAIT_FOR_WORKERS = "10 minutes"  # a batch queue may be slow to start them
-_DEEPEST = 6  # the levels of objects within objects that `bytes_held` looks into
 
 
 class Cluster:
@@ -141,15 +140,19 @@ class TaskMonitor(Monitor):
         Cluster.poll(fraction)
 
 
-def bytes_held(value: Any, depth: int = _DEEPEST) -> int:
-    """The size of the arrays within a value."""
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    if isinstance(value, list | tuple):
-        return sum(bytes_held(item, depth) for item in value)
-    if depth and type(value).__module__.startswith(("srlc.", "scipy.sparse")):
-        return bytes_held(list(getattr(value, "__dict__", {}).values()), depth - 1)
-    return 0
+def bytes_held(value: Any) -> int:
+    """The size of the arrays within a value, each counted once. Too high a figure would make Dask spill it to disk."""
+    seen: dict[int, Any] = {}
+    waiting = [value]
+    while waiting:
+        if id(item := waiting.pop()) in seen:
+            continue
+        seen[id(item)] = item
+        if isinstance(item, list | tuple):
+            waiting += item
+        elif type(item).__module__.startswith(("srlc.", "scipy.sparse")):
+            waiting += getattr(item, "__dict__", {}).values()
+    return sum(item.nbytes for item in seen.values() if isinstance(item, np.ndarray))
 
 
 def declare_large(*kinds: type) -> None:

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import repeat
-from operator import attrgetter
 from typing import Any, NoReturn
 
 from distributed import Future
@@ -19,33 +17,25 @@ from srlc.compiler.psl.rules import Rule
 from srlc.grammar.diagnostics import error
 from srlc.runtime.consensus.rounds import ConsensusSolver
 from srlc.runtime.consensus.share import Fields, Share
-from srlc.runtime.field import Field, Floats
+from srlc.runtime.field import Floats
 
 
 @dataclass(frozen=True)
-class Holding:
-    """One share's potentials. Only the hard ones keep their bindings."""
+class Holding(Fields):
+    """One share's potentials, and where they came from."""
 
-    whole: list[Groundings]
-    split: list[Groundings]
-    variable_count: int
-    weight_count: int
-
-    @property
-    def fields(self) -> Fields:
-        blocks = (tuple(part.block for part in parts) for parts in (self.whole, self.split))
-        return Fields(*(Field(self.variable_count, self.weight_count, own) for own in blocks))
+    parts: list[Groundings]  # one for each block. Only the hard ones keep their bindings
 
     @property
     def loads(self) -> tuple[int, ...]:
-        return tuple(map(len, self.fields))
+        return tuple(map(len, self))
 
     def origin(self, block: int, row: int) -> tuple[int, Codes]:
-        part = [*self.whole, *self.split][block]
+        part = self.parts[block]
         return part.rule, part.bindings[:, row]
 
     def broken_rows(self, values: Floats, beyond: float) -> list[tuple[int, int, int]]:
-        return broken_rows([*self.whole, *self.split], values, beyond)
+        return broken_rows(self.parts, values, beyond)
 
 
 declare_large(Holding, Fields, Share)
@@ -70,10 +60,6 @@ class ClusterGround(GroundProgram):
     loads: Sequence[tuple[int, int]]  # each share's potentials of whole components, and of split ones
     sizes: Counter[int]
 
-    @cached_property
-    def fields(self) -> list[Future]:
-        return self.cluster.map(attrgetter("fields"), self.holdings)
-
     @property
     def learners(self) -> tuple[str, ...]:
         """`direct` differentiates through whole components."""
@@ -93,9 +79,9 @@ class ClusterGround(GroundProgram):
         return [(len(asked) * block + share, row, count) for share, own in found for block, row, count in own]
 
     def solver(self, threads: int) -> Any:
-        return ConsensusSolver(self.cluster, self.fields, self.variable_count)
+        return ConsensusSolver(self.cluster, self.holdings, self.variable_count)
 
     def potentials(self, hard_only: bool = False) -> Any:
         from srlc.cluster.learning import shared_potentials
 
-        return shared_potentials(self.cluster, self.fields, self.variable_count, hard_only)
+        return shared_potentials(self.cluster, self.holdings, self.variable_count, hard_only)

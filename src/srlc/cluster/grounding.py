@@ -126,4 +126,5 @@ def _parcels(cluster: Cluster, packed: Sequence[Future], routes: Sequence[Route]
 
 def _unpack(parcels: list[Parcel], shape: tuple[int, int]) -> Holding:
     whole, split = [part for p in parcels for part in p.whole], [part for p in parcels for part in p.split]
-    return Holding(whole, split, *shape)
+    whole_field, split_field = (Field(*shape, tuple(part.block for part in parts)) for parts in (whole, split))
+    return Holding(whole_field, split_field, [*whole, *split])
