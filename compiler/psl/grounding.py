@@ -53,7 +53,12 @@ def ground(rule_set: RuleSet, facts: Facts, options: Options, resources: Resourc
 
 
 def ground_shares(
-    rule_set: RuleSet, facts: Facts, options: Options, resources: Resources, shares: Callable[[Grounder], list[Share]]
+    rule_set: RuleSet,
+    facts: Facts,
+    options: Options,
+    resources: Resources,
+    shares: Callable[[Grounder], list[Share]],
+    kept: Callable[[Groundings], Groundings] = lambda part: part,
 ) -> tuple[list[Groundings], list[Finding]]:
     """The potentials of the chosen shares of each grounder, by rule. Their weights are not numbered yet."""
     atoms = Atoms(facts, open_predicates(facts.tables, options))
@@ -69,7 +74,7 @@ def ground_shares(
     with closing(harvests):
         for done, ((grounder, _), harvest) in enumerate(zip(jobs, harvests, strict=True), start=1):
             sizes.add(grounder, harvest)
-            parts += harvest.groundings
+            parts += map(kept, harvest.groundings)
             findings += harvest.findings
             resources.monitor.progress("Grounding", done / len(jobs))
     parts.sort(key=lambda part: part.rule)

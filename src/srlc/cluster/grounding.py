@@ -96,21 +96,28 @@ def _ground_lot(source: GroundProgram, options: Options, number: int, count: int
         plans = filter(None, (portion(plan, number, count) for plan in grounder.parts))
         return [Share(plan, rows) for plan in plans for rows in plan.shares()]
 
+    def kept(part: Groundings) -> Groundings:
+        weight = source.rule_set.rules[part.rule].syntax.weight
+        return part if weight and weight.index else _without_soft_bindings(part)
+
     resources = Resources(limits[0], TaskMonitor(), limits[1])
-    parts, findings = ground_shares(source.rule_set, source.facts, options, resources, shares)
+    parts, findings = ground_shares(source.rule_set, source.facts, options, resources, shares, kept)
     lot = replace(source, groundings=tuple(parts))
     census = Census.of(lot.field)
     return Lot(parts, lot.field, Report(census, weight_keys(source.rule_set, parts), findings, lot.rule_sizes()))
 
 
+def _without_soft_bindings(part: Groundings) -> Groundings:
+    """Only hard potentials are ever shown again, in a conflict."""
+    return part if part.block.kind.hard else replace(part, bindings=np.empty((0, len(part.block)), np.int32))
+
+
 def _pack(lot: Lot, source: GroundProgram, keys: tuple[Codes, ...], route: Route) -> list[Parcel]:
     parcels = [Parcel([], []) for _ in route.quotas]
     numbered = number_weights(source.rule_set, source.facts, lot.parts, keys).groundings
-    for part, moves in zip(numbered, route.moves(lot.field), strict=True):
-        # Only hard potentials are ever shown again, in a conflict.
-        bindings = part.bindings if part.block.kind.hard else np.empty((0, len(part.block)), np.int32)
+    for part, moves in zip(map(_without_soft_bindings, numbered), route.moves(lot.field), strict=True):
         for share, is_split, rows in moves:
-            moved = Groundings(part.rule, part.block.take(rows), bindings[:, rows])
+            moved = Groundings(part.rule, part.block.take(rows), part.bindings[:, rows])
             (parcels[share].split if is_split else parcels[share].whole).append(moved)
     return parcels
 
