@@ -139,9 +139,12 @@ def speed(scale: float) -> None:
         print(f"{family.__name__}: {here['size']}\n  one process {here['text']}", flush=True)
         for count in (1, 2):
             with workers(count) as client:
+                before = client.run(time.process_time)
                 found = run(workload, client)
+                busiest = max(after - before[worker] for worker, after in client.run(time.process_time).items())
             seconds.append(found["seconds"])
-            print(f"  {count} worker{'s' if count > 1 else ' '}   {found['text']}", flush=True)
+            print(f"  {count} worker{'s' if count > 1 else ' '}   {found['text']}")
+            print(f"    the busiest worker used {busiest:.1f} CPU seconds", flush=True)
         print(f"  two workers are {seconds[0] / seconds[1]:.2f} times as fast as one", flush=True)
 
 
