@@ -19,3 +19,5 @@ def test_stored_files_open_whole(version, language):
         result = srlc.load(folder / name).compile(data, monitor=Recorder()).infer()
         for predicate, rows in expected["values"].items():
             assert result.rows(predicate) == [(*row[:-1], pytest.approx(row[-1], abs=1e-4)) for row in rows]
+    with pytest.raises(srlc.InputError, match="was fitted on these labels"):
+        srlc.load(folder / f"fitted.{language}").compile(expected["data"], monitor=Recorder()).evaluate()

@@ -45,7 +45,7 @@ def read_config(root: Entry, folder: Path) -> Config:
     rule_set = replace(inference.rule_set, warnings=(*inference.rule_set.warnings, *remarks))
     inference = replace(inference, rule_set=rule_set)
     # A fitted config holds what its learn phase would find.
-    return Config(inference, learning, learns and not flag(reader.options, FITTED_OPTION, False))
+    return Config(inference, learning, learns and FITTED_OPTION not in reader.options)
 
 
 class _Reader:

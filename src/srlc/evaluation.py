@@ -1,10 +1,9 @@
-"""Scoring predictions, in either language: metrics, folds, and noticing a model's own training labels."""
+"""Scoring predictions, in either language: metrics and folds."""
 
 from __future__ import annotations
 
 import math
 import re
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from srlc.compiler.facts.rows import find_rows
 from srlc.compiler.facts.schema import predicate_key
-from srlc.compiler.facts.store import Codes, Constants, Table
+from srlc.compiler.facts.store import Codes, Constants
 from srlc.grammar.diagnostics import error, plural
 from srlc.grammar.files import read_source
 from srlc.grammar.source import Source
@@ -26,9 +25,6 @@ from srlc.runtime.field import Floats
 Metrics: TypeAlias = dict[str, float]
 Folds: TypeAlias = int | PathLike
 Integers: TypeAlias = NDArray[np.integer]
-
-_SKETCH_SIZE = 16
-_FINGERPRINT = re.compile(r"^# Fitted on (\w+): ((?:[0-9a-f]{10})+)[^\S\n]*$\n?", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -143,47 +139,3 @@ def _listed_folds(source: Source, keys: Codes, constants: Constants) -> Integers
     if len(used) < 2:
         raise error("all labels are in one fold", source.name, _FOLDS_HINT)
     return assigned
-
-
-def fingerprint(predicate: str, labels: Table, constants: Constants) -> str:
-    """The comment line by which a fitted model notices `labels`: the smallest hashes of its rows, a fair sample."""
-    sample = np.sort(_label_hashes(labels, constants))[:_SKETCH_SIZE]
-    return f"# Fitted on {predicate}: {''.join(f'{word:010x}' for word in sample.tolist())}\n"
-
-
-def fingerprints_in(text: str) -> str:
-    return "".join(match[0].rstrip() + "\n" for match in _FINGERPRINT.finditer(text))
-
-
-def without_fingerprints(text: str) -> str:
-    return _FINGERPRINT.sub("", text)
-
-
-def was_fitted_on(model_text: str, predicate: str, labels: Table, constants: Constants) -> bool:
-    """Whether the model's fingerprint shows that it was fitted on some of `labels`."""
-    marks = [
-        digits for name, digits in _FINGERPRINT.findall(model_text) if predicate_key(name) == predicate_key(predicate)
-    ]
-    sample = np.array([int(word, 16) for word in re.findall(".{10}", "".join(marks))], np.uint64)
-    return bool(len(sample) and np.isin(sample, _label_hashes(labels, constants)).any())
-
-
-def refuse_training_labels(model_text: str, predicate: str, labels: Table, constants: Constants) -> None:
-    if was_fitted_on(model_text, predicate, labels, constants):
-        hint = "score it on other labels, cross-validate with `--folds 5`, or ask for `--training-score`"
-        raise error(f"this model was fitted on these labels of `{predicate}`, which would flatter it", hint=hint)
-
-
-def _label_hashes(labels: Table, constants: Constants) -> NDArray[np.uint64]:
-    """40 bits a row, from its texts and value alone. Fitted files hold these, so the function must never change."""
-    listed = np.unique(labels.arguments[labels.arguments < 0])
-    digests = np.zeros(len(constants.texts) + 1, np.int64)
-    digests[listed] = [2**32 + zlib.crc32(text.encode()) for text in constants.decode(listed)]
-    words = np.zeros(len(labels), np.uint64)
-    texts = (np.where(codes < 0, digests[np.minimum(codes, 0)], codes) for codes in labels.arguments)
-    for column in (*texts, np.rint(labels.values * 1e6)):
-        words += column.astype(np.int64).view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
-            words ^= words >> np.uint64(shift)
-            words *= np.uint64(multiplier)
-    return words >> np.uint64(24)

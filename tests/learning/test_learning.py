@@ -9,7 +9,7 @@ import pytest
 from support import compile_model, run_srlc, values_of, write_files
 
 import srlc
-from srlc.evaluation import without_fingerprints
+from srlc.fingerprints import without_fingerprints
 from srlc.psl.learning import METHODS
 
 RULES = ["1: Good(X) -> T(X) ^2", "1: T(X) -> Good(X) ^2", "1: Noise(X) -> T(X) ^2", "1: T(X) -> Noise(X) ^2"]
@@ -229,10 +229,15 @@ def test_a_fitted_config_works_from_another_folder_without_learning_again(projec
     assert inferred("far/away/fitted.json") == expected_values()
     comment, rest = (project / "far/away/fitted.json").read_text().split("\n", 1)
     assert comment == "# Mine."
-    assert json.loads(without_fingerprints(rest))["predicates"]["T/1"]["targets"]["infer"] == [
-        "../../test/T_targets.txt"
-    ]
+    assert json.loads(rest)["predicates"]["T/1"]["targets"]["infer"] == ["../../test/T_targets.txt"]
     assert (project / "rules.psl").read_text() == MODEL
+
+
+@pytest.mark.parametrize("name", ["fitted.json", "fitted.psl"])
+def test_a_fitted_config_knows_its_training_truth(project, name):
+    learn(config()).save(name)
+    with pytest.raises(srlc.InputError, match="was fitted on these labels"):
+        srlc.load(name).compile("train").evaluate()
 
 
 def test_a_config_stores_indexed_weights_and_leaves_relaxed_rules_hard(project):

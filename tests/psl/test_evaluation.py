@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics as oracle
 from support import compile_model
@@ -118,6 +119,20 @@ def test_a_fitted_model_is_not_scored_on_its_training_truth_unless_asked():
         program.evaluate()
     assert program.evaluate(training_score=True)["Label"]["categorical_accuracy"] == 1
     assert program.evaluate(folds=2).scores == compile_model(RULES, noisy())[0].evaluate(folds=2).scores
+
+
+@pytest.mark.parametrize("share", [0.5, 0.05])
+def test_other_truth_under_the_same_ids_is_scored_but_corrected_truth_is_not(share):
+    def data(truth):
+        items = np.arange(len(truth))
+        hints = pd.DataFrame({"item": items, "value": 0.1 + 0.8 * truth})
+        return {"Hint": hints, "T_targets": hints[["item"]], "T_truth": hints.assign(value=truth)}
+
+    training, test = (np.random.default_rng(0).random((2, 400)) < share) * 1.0
+    fitted = compile_model("1: Hint(X) -> T(X) ^2\n1: !T(X) ^2", data(training))[0].learn()
+    assert fitted.compile(data(test)).evaluate()["T"]["auc_roc"] == 1
+    with pytest.raises(srlc.InputError, match="was fitted on these labels"):
+        fitted.compile(data(np.append(1 - training[:4], training[4:]))).evaluate()
 
 
 def test_there_must_be_truth():

@@ -15,7 +15,8 @@ from srlc.compiler.psl.atoms import variable_ranges
 from srlc.compiler.psl.checker import STARTING_WEIGHT
 from srlc.compiler.psl.evaluators import Evaluator, evaluator_kind
 from srlc.compiler.psl.ground import GroundProgram
-from srlc.evaluation import Evaluation, Folds, Integers, Scores, assign_folds, fingerprints_in, refuse_training_labels
+from srlc.evaluation import Evaluation, Folds, Integers, Scores, assign_folds
+from srlc.fingerprints import fingerprints_in, refuse_training_labels
 from srlc.grammar.diagnostics import error, plural, warning
 from srlc.interface import SolveError
 from srlc.psl import learning

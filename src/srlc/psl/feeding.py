@@ -18,7 +18,7 @@ from srlc.compiler.monitor import Monitor, Resources
 from srlc.compiler.rlr.labels import as_atoms
 from srlc.compiler.rlr.task import Task
 from srlc.compiler.rlr.weights import missing_values
-from srlc.evaluation import was_fitted_on
+from srlc.fingerprints import was_fitted_on
 from srlc.grammar.declarations import DataDeclaration
 from srlc.grammar.diagnostics import Diagnostic, error, plural
 from srlc.grammar.files import read_source

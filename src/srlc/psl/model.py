@@ -71,17 +71,14 @@ class PslModel(Model):
 
     def refitted(self, refit: rewriting.Refit, learned: Learned, fingerprints: str) -> PslModel:
         """This model, rewritten with the weights that `refit` gives its rules, and marked with its training truth."""
-        from srlc.evaluation import without_fingerprints
-
-        def marked(text: str) -> Source:
-            return Source(self.source.name, f"{without_fingerprints(text).rstrip()}\n\n{fingerprints}")
+        from srlc.fingerprints import as_option, replace_fingerprints
 
         if self.config:
-            text = rewriting.config_text(self.config, self.phases, refit, self._folder, self.learns)
-            fitted = PslModel.from_config(marked(text), self.format, self.path)
+            text = rewriting.config_text(self.config, self.phases, refit, self._folder, as_option(fingerprints))
+            fitted = PslModel.from_config(Source(self.source.name, text), self.format, self.path)
         else:
-            text = rewriting.rules_text(self.inference, refit)
-            fitted = PslModel.from_rules(marked(text), self.path)
+            text = replace_fingerprints(rewriting.rules_text(self.inference, refit), fingerprints)
+            fitted = PslModel.from_rules(Source(self.source.name, text), self.path)
         fitted.learned = learned
         return fitted
 
@@ -96,7 +93,7 @@ class PslModel(Model):
         """A config saved under a `.psl` name leaves only the rules that it infers with."""
         if self.config and path.suffix.lower() != ".psl":
             return rewriting.moved_config_text(self.config, self._folder, path.parent)
-        from srlc.evaluation import fingerprints_in
+        from srlc.fingerprints import fingerprints_in
 
         return rewriting.moved_rules_text(self.inference, path.parent) + (
             fingerprints_in(self.text) if self.config else ""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from srlc.compiler.psl.checker import check_rules
 from srlc.compiler.psl.phase import Phase
 from srlc.compiler.psl.rules import Rule, RuleSet
-from srlc.evaluation import fingerprints_in
+from srlc.fingerprints import fingerprints_in
 from srlc.grammar.declarations import Values
 from srlc.grammar.diagnostics import did_you_mean, error, plural
 from srlc.grammar.source import Source

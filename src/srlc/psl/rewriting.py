@@ -85,10 +85,10 @@ def moved_rules_text(phase: Phase, folder: Path) -> str:
     return rules_text(phase, edits=edits)
 
 
-def config_text(root: Entry, phases: Sequence[Phase], refit: Refit, folder: Path, learns: bool) -> str:
+def config_text(root: Entry, phases: Sequence[Phase], refit: Refit, folder: Path, mark: str) -> str:
     """A config with new weights. A rules file that would change is left alone, and its rules are listed instead."""
     changes, blocks = _weight_edits(phases, refit)
-    edits = _marked_as_fitted(root) if learns else {}
+    edits = _marked_as_fitted(root, _quoted(mark))
     for entry in _rule_lists(root):
         if isinstance(entry.value, str):
             name = str(folder / entry.value)
@@ -174,11 +174,11 @@ def _separator(container: Entry, element: Span) -> str:
     return ", " if before.strip() else f",\n{before}"
 
 
-def _marked_as_fitted(root: Entry) -> Edits:
-    """The option that stops a config from learning again before it infers."""
-    pair, options = f'"{FITTED_OPTION}": true', root.mapping("a config").get("options")
+def _marked_as_fitted(root: Entry, mark: str) -> Edits:
+    """The option that names the training truth, and stops a config from learning again before it infers."""
+    pair, options = f'"{FITTED_OPTION}": {mark}', root.mapping("a config").get("options")
     if options and (present := options.mapping("`options`").get(FITTED_OPTION)):
-        return {present.span: "true"}
+        return {present.span: mark}
     if options and not options.value:
         return {options.span: f"{'' if options.span.text else ' '}{{{pair}}}"}
     holder, pair = (options, pair) if options else (root, f'"options": {{{pair}}}')

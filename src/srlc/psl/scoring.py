@@ -13,7 +13,8 @@ from srlc.compiler.psl.atoms import variable_ranges
 from srlc.compiler.psl.evaluators import Evaluator
 from srlc.compiler.psl.ground import GroundProgram
 from srlc.compiler.psl.rules import Linear, RuleSet
-from srlc.evaluation import Metrics, fingerprint
+from srlc.evaluation import Metrics
+from srlc.fingerprints import fingerprint
 from srlc.grammar import psl_ast as ast
 from srlc.runtime import metrics
 from srlc.runtime.field import Floats

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from srlc.compiler.facts.store import Constants, Table
-from srlc.evaluation import Scores, refuse_training_labels
-from srlc.grammar.diagnostics import InputError
+from srlc.evaluation import Scores
+from srlc.fingerprints import was_fitted_on
 from srlc.interface import Model, Result
 from srlc.notebook import Panel, score_panel
 from srlc.reporting import charts
@@ -23,11 +23,8 @@ _MOST_CHARTS = 12
 
 def training_note(marks: str, predicate: str, labels: Table, constants: Constants) -> str:
     """A caution, if `marks` show that the model was fitted on `labels`."""
-    try:
-        refuse_training_labels(marks, predicate, labels, constants)
-    except InputError:
-        return "The model was fitted on these labels, which flatters it."
-    return ""
+    is_flattered = was_fitted_on(marks, predicate, labels, constants)
+    return "The model was fitted on these labels, which flatters it." if is_flattered else ""
 
 
 def title_of(model: Model) -> str:

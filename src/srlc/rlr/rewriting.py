@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from srlc.compiler.rlr.formulas import FormulaSet, Target
-from srlc.evaluation import fingerprint, without_fingerprints
+from srlc.fingerprints import fingerprint, fingerprints_in, replace_fingerprints, without_fingerprints
 from srlc.grammar.declarations import Values, values_text
 from srlc.grammar.source import Source
 from srlc.grammar.syntax import number_text
@@ -37,8 +37,9 @@ def fitted_text(source: Source, model: FormulaSet, predictors: Sequence[Predicto
     for start, end, text in sorted(edits):
         pieces += [source.text[place:start], text]
         place = end
-    body = without_fingerprints("".join([*pieces, source.text[place:]])).rstrip()
-    return "\n\n".join([body, *blocks, "".join(fingerprints)])
+    body = "".join([*pieces, source.text[place:]])
+    bare = without_fingerprints(body).rstrip()
+    return replace_fingerprints("\n\n".join([bare, *blocks, fingerprints_in(body)]), "".join(fingerprints))
 
 
 def _edits(text: str, target: Target, predictor: Predictor, names: Mapping[str, str]) -> Iterator[tuple[int, int, str]]:

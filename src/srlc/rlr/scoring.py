@@ -18,8 +18,8 @@ from srlc.evaluation import (
     assign_folds,
     binary_metrics,
     class_metrics,
-    refuse_training_labels,
 )
+from srlc.fingerprints import refuse_training_labels
 from srlc.grammar.diagnostics import error, warning
 from srlc.rlr.rewriting import SEARCH_MARK
 from srlc.rlr.settings import Learning
