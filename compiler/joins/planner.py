@@ -26,7 +26,9 @@ SHARE_ROWS = 500_000
 WASTEFUL = 30  # a plan is worth dividing if it makes this many rows for each that it reads or returns
 DIVISIONS = 3  # one within another
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_ROW_BITS = np.uint64(0xFFFFFFFF)
+ROW_BITS = np.uint64(0xFFFFFFFF)
+
+Runs = tuple[NDArray[np.uint64] | None, np.ndarray, np.ndarray]  # see `Planner.matches`
 
 
 @dataclass(frozen=True)
@@ -124,8 +126,8 @@ class Planner:
         if len(neighbours) < 2:
             return []
         bindings = {name: pivot.relation.arguments[place] for name, place in pivot.variables.items()}
-        rows = _Sample(bindings, len(pivot.relation), len(pivot.relation))
-        counts = np.array([self._matches(scan, rows)[2] for scan in neighbours])  # collisions never lower a count
+        # Collisions never lower a count.
+        counts = np.array([self.matches(scan, bindings, len(pivot.relation))[2] for scan in neighbours])
         choices = np.where(counts.all(axis=0), counts.argmin(axis=0), -1)
         return [pivot.relation.take(np.flatnonzero(choices == place)) for place in range(len(neighbours))]
 
@@ -146,7 +148,7 @@ class Planner:
             connected = [scan for scan in waiting if scan.variables.keys() & sample.bindings.keys()]
             checks = [scan for scan in waiting if scan.variables.keys() <= sample.bindings.keys()]
             choices = (checks[:1] or connected or waiting) if steps else [start]
-            matches = {scan: self._matches(scan, sample) for scan in choices}
+            matches = {scan: self.matches(scan, sample.bindings, sample.size) for scan in choices}
             scan = min(choices, key=lambda choice: matches[choice][2].sum())
             # A hub is a rare row among nodes, though not among links. Missing one matters most if a cycle may follow.
             size = NODE_SAMPLE_SIZE if not steps and len(scan.variables) == 1 and len(waiting) > 3 else SAMPLE_SIZE
@@ -157,21 +159,21 @@ class Planner:
                 return None
         return JoinPlan(query, tuple(steps), sample.bindings)
 
-    def _matches(self, scan: Scan, sample: _Sample) -> tuple[NDArray[np.uint64] | None, np.ndarray, np.ndarray]:
-        """An index of the atom's rows, and for each sampled binding the start and length of its run there."""
+    def matches(self, scan: Scan, bindings: Mapping[str, Codes], size: int) -> Runs:
+        """An index of the atom's rows, and for each of `size` bindings the start and length of its run there."""
         known = {
-            place: np.full(sample.size, self.constants.code(term.text), np.int32)
+            place: np.full(size, self.constants.code(term.text), np.int32)
             if isinstance(term, Constant)
-            else sample.bindings[term.name]
+            else bindings[term.name]
             for place, term in enumerate(scan.terms)
-            if isinstance(term, Constant) or term.name in sample.bindings
+            if isinstance(term, Constant) or term.name in bindings
         }
         if not known:
-            return None, np.zeros(sample.size, np.int64), np.full(sample.size, len(scan.relation))
+            return None, np.zeros(size, np.int64), np.full(size, len(scan.relation))
         index = self._index(scan.relation, tuple(known))
         keys = _hash(list(known.values()))
         first = np.searchsorted(index, keys)
-        return index, first, np.searchsorted(index, keys | _ROW_BITS, side="right") - first
+        return index, first, np.searchsorted(index, keys | ROW_BITS, side="right") - first
 
     def _index(self, relation: Relation, places: tuple[int, ...]) -> NDArray[np.uint64]:
         """Sorted words, each a row's hash above its number. The rare collision only blurs an estimate."""
@@ -198,7 +200,7 @@ class Planner:
         drawn = np.arange(total) if total <= size else random.integers(total, size=size)
         parents = np.searchsorted(ends, drawn, side="right")
         rows = first[parents] + drawn - (ends - counts)[parents]
-        arguments = scan.relation.arguments[:, rows if index is None else index[rows] & _ROW_BITS]
+        arguments = scan.relation.arguments[:, rows if index is None else index[rows] & ROW_BITS]
         bindings = {name: codes[parents] for name, codes in sample.bindings.items()}
         keep = np.ones(len(rows), bool)
         for codes, term in zip(arguments, scan.terms, strict=True):
@@ -214,5 +216,5 @@ def _hash(columns: list[Codes]) -> NDArray[np.uint64]:
     for column in columns:
         words ^= column.view(np.uint32)
         words *= _MIXER
-    words &= ~_ROW_BITS
+    words &= ~ROW_BITS
     return words

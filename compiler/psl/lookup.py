@@ -10,14 +10,12 @@ import numpy as np
 
 from srlc.compiler.facts.rows import Places, distinct_rows
 from srlc.compiler.facts.store import Codes, Constants
-from srlc.compiler.joins.planner import _ROW_BITS, Planner, _Sample
+from srlc.compiler.joins.planner import ROW_BITS, Planner, Runs
 from srlc.compiler.joins.query import Query, Scan, Term, Test
 from srlc.grammar.syntax import Constant
 
 MAX_ROWS = 2_000_000  # beyond this, a planned join on DuckDB is faster and leaner
 _ORDERS = {"VARCHAR": object, "BIGINT": np.int64, "DOUBLE": np.float64}
-
-Runs = tuple[np.ndarray | None, np.ndarray, np.ndarray]  # see `Planner._matches`
 
 
 class TooManyRowsError(Exception):
@@ -67,7 +65,7 @@ class Lookup(Planner):
         parents = np.repeat(np.arange(bindings.size), counts)
         rows = np.arange(total) + (first - counts.cumsum() + counts)[parents]
         if index is not None:
-            rows = (index[rows] & _ROW_BITS).view(np.int64)
+            rows = (index[rows] & ROW_BITS).view(np.int64)
         joined, agrees = bindings.take(parents), np.ones(total, bool)
         for term, column in zip(scan.terms, scan.relation.arguments, strict=True):  # the index holds only hashes
             if isinstance(term, Constant) or term.name in joined.columns:
@@ -123,7 +121,7 @@ class Lookup(Planner):
         return self.passing(bindings, query.tests).stacked(["#row", "#term"])
 
     def _runs(self, bindings: Bindings, scan: Scan) -> Runs:
-        return self._matches(scan, _Sample(bindings.columns, bindings.size, bindings.size))
+        return self.matches(scan, bindings.columns, bindings.size)
 
     def _codes(self, term: Term, bindings: Bindings) -> Codes | int:
         return self.constants.code(term.text) if isinstance(term, Constant) else bindings.columns[term.name]
