@@ -9,7 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-_STOPPED = 124  # the exit code of `timeout`
+_TIMEOUT = ("timeout", "--foreground", "--signal=KILL")  # asked politely, a JVM first finishes its query
+_STOPPED = (124, 137)  # the exit codes of `timeout`
 # The reference's own entry point would also print every atom.
 _MAIN = "class Infer { public static void main(String[] a) { new org.linqs.psl.runtime.Runtime().run(a[0], false); } }"
 
@@ -29,11 +30,11 @@ class Run:
 def run(*command: object, limit: float = 0, **environment: str) -> Run:
     """Run under GNU time, as a child that this process forked would start with this one's peak. 0 is no limit."""
     with tempfile.NamedTemporaryFile("r") as peak:
-        words = list(map(str, ("time", "-f", "%M", "-o", peak.name, "timeout", "--foreground", limit, *command)))
+        words = list(map(str, ("time", "-f", "%M", "-o", peak.name, *_TIMEOUT, limit, *command)))
         start = time.perf_counter()
         done = subprocess.run(words, capture_output=True, text=True, env=os.environ | environment)
         seconds = time.perf_counter() - start
-        if done.returncode not in (0, _STOPPED):
+        if done.returncode and not (done.returncode in _STOPPED and 0 < limit <= seconds):
             raise RuntimeError(f"{' '.join(words)} failed:\n{done.stdout[-1000:]}{done.stderr[-1000:]}")
         seconds = limit if done.returncode else seconds  # shutting down is no part of a lower bound
         return Run(seconds, int(peak.read().split()[-1]) / 1024, done.stdout, done.returncode == 0)
