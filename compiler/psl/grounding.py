@@ -77,6 +77,7 @@ def ground_shares(
             parts += map(kept, harvest.groundings)
             findings += harvest.findings
             resources.monitor.progress("Grounding", done / len(jobs))
+    sizes.check_components([part.block for part in parts])
     parts.sort(key=lambda part: part.rule)
 
     if options.relax:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from srlc.compiler.facts.store import Constants
 from srlc.compiler.joins.engine import open_engine
 from srlc.compiler.joins.limits import check_work, count_text, too_large
@@ -12,6 +14,7 @@ from srlc.compiler.psl.atoms import Atoms
 from srlc.compiler.psl.ground import Grounder, Harvest
 from srlc.compiler.psl.rules import Rule, RuleSet
 from srlc.grammar.diagnostics import InputError
+from srlc.runtime.field import Block, Field
 
 _SOLVER_BYTES = 32  # for each potential that is presolved
 _MOST_PRESOLVED = 20_000_000  # beyond this, the solver takes components in batches
@@ -47,6 +50,18 @@ class Sizes:
         self._made_bytes += count * self._potential_bytes(grounder)
         if self._made_bytes + _solver_bytes(self._made_count) > self._budget:
             raise self._refusal(self._made, "at least")
+
+    def check_components(self, blocks: Sequence[Block]) -> None:
+        """The solver cannot take a connected component in batches, and its size shows only after grounding."""
+        if self._made_bytes + _SOLVER_BYTES * self._made_count <= self._budget:
+            return
+        from srlc.runtime.admm.batches import find_components
+
+        largest = np.bincount(*find_components(Field(self._atoms.variable_count, 1, tuple(blocks)))).max()
+        if (needed := self._made_bytes + _SOLVER_BYTES * largest) > self._budget:
+            grounder = max(self._made, key=self._made.__getitem__)
+            size = f"the model's {count_text(largest)} connected potentials, which must be solved together,"
+            raise too_large(grounder.plan, size, needed, self._budget, self._rule(grounder).syntax.span)
 
     def _rule(self, grounder: Grounder) -> Rule:
         return self._rules[grounder.numbers[0]]

@@ -39,3 +39,17 @@ def test_a_large_join_that_is_mostly_pruned_fits_a_small_budget():
 def test_a_budget_must_be_an_amount():
     with pytest.raises(srlc.InputError, match="not an amount of memory"):
         srlc.parse("1: !T(X)").compile({"T_targets": ["a"]}, memory="lots")
+
+
+@pytest.mark.parametrize("group", [10, 100_000])
+def test_only_a_program_that_falls_into_components_may_count_on_batches(group, monkeypatch):
+    monkeypatch.setattr("srlc.compiler.psl.sizes._MOST_PRESOLVED", 1000)
+    nodes = np.arange(100_000)
+    links = pd.DataFrame({"a": nodes[:-1], "b": nodes[1:]})[nodes[1:] % group > 0]
+    data = {"Link": links, "On_targets": pd.DataFrame({"a": nodes})}
+    model = srlc.parse("1: Link(A, B) & On(A) -> On(B)")
+    if group == 10:
+        assert model.compile(data, memory="4M").summary()["potentials"] == 90_000
+    else:
+        with pytest.raises(srlc.InputError, match="100,000 connected potentials"):
+            model.compile(data, memory="4M")
