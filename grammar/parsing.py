@@ -12,6 +12,7 @@ from lark import Lark, Token, Transformer, Tree, UnexpectedToken
 from lark.exceptions import VisitError
 from lark.lark import PostLex
 
+from srlc.cache import cache_path
 from srlc.grammar.diagnostics import InputError, error
 from srlc.grammar.source import Source, Span
 
@@ -32,7 +33,9 @@ class _KeepStrayCharacters(PostLex):
 def load_grammar(name: str, starts: tuple[str, ...]) -> Lark:
     """The LALR parser of `NAME.lark`. The grammar must lex every character: see `STRAY` in psl.lark."""
     path = str(Path(__file__).with_name(f"{name}.lark"))
-    return Lark.open(path, start=list(starts), parser="lalr", lexer="basic", postlex=_KeepStrayCharacters())
+    cache = str(cache_path(f"{name}.parser"))
+    postlex = _KeepStrayCharacters()
+    return Lark.open(path, start=list(starts), parser="lalr", lexer="basic", postlex=postlex, cache=cache)
 
 
 def tokenize(grammar: Lark, span: Span, skipped: Sequence[Span] = ()) -> list[Token]:

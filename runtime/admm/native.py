@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import hashlib
-import os
 import struct
 import threading
 from collections.abc import Callable, Iterator
@@ -17,6 +16,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from srlc.cache import cache_path
 
 _loading = threading.Lock()
 _engines: list[Any] = []  # owns the machine code, which never changes once loaded
@@ -36,7 +37,7 @@ def load_kernels(on_compile: Callable[[], None] | None = None) -> None:
         cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
         target = llvm.Target.from_triple(llvm.get_process_triple())
         machine = target.create_target_machine(cpu, features, opt=3, codemodel="jitdefault", jit=True)
-        path = _cache_path(f"{llvmlite.__version__} {machine.triple} {cpu} {features}")
+        path = _code_path(f"{llvmlite.__version__} {machine.triple} {cpu} {features}")
         code = _read(path)
         if code is None:
             if on_compile:
@@ -73,13 +74,12 @@ def _words(arguments: tuple[Any, ...]) -> Iterator[bytes]:
             yield struct.pack("d" if isinstance(argument, float) else "q", argument)
 
 
-def _cache_path(platform: str) -> Path:
+def _code_path(platform: str) -> Path:
     package = Path(__file__).parent
     key = hashlib.sha256(platform.encode())
     for source in [package / "arrays.py", *sorted(package.glob("kernels/*.py"))]:
         key.update(source.read_bytes())
-    folder = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
-    return Path(folder, "srlc", f"admm-{key.hexdigest()[:24]}.bin")
+    return cache_path(f"admm-{key.hexdigest()[:24]}.bin")
 
 
 def _read(path: Path) -> bytes | None:
@@ -93,5 +93,4 @@ def _read(path: Path) -> bytes | None:
 
 def _write(path: Path, code: bytes) -> None:
     with contextlib.suppress(OSError):  # without a writable cache, each process compiles
-        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(hashlib.sha256(code).digest() + code)
