@@ -29,7 +29,8 @@ def row_keys(codes: Codes) -> NDArray[np.int64]:
 
 def distinct_rows(codes: Codes) -> Codes:
     """Each row once, sorted."""
-    keys = row_keys(codes)
+    codes = np.sort(codes) if len(codes) == 1 else codes  # many times faster than sorting places
+    keys = codes[0] if len(codes) == 1 else row_keys(codes)
     if (keys[1:] < keys[:-1]).any():
         order = np.argsort(keys)
         codes, keys = codes.take(order, axis=1), keys[order]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from srlc.runtime.admm.batches import find_components
 from srlc.runtime.field import Field, Floats, Kind
 from srlc.runtime.learning.potentials import Places, Potentials
 
@@ -98,11 +99,10 @@ def distinct(numbers: Places) -> Places:
     return ordered[np.append(True, ordered[1:] != ordered[:-1])] if len(ordered) else ordered
 
 
-def _components(rows: Rows, starts: Places, variable_count: int) -> tuple[Places, Places]:
+def _components(field: Field) -> tuple[Places, Places]:
     """Each variable's component, and the number of potentials in each."""
-    matrix = sparse.csr_array((rows.coefficients, rows.variables, starts), (len(rows), variable_count))
-    potentials = Potentials(matrix, rows.constants, rows.kinds, np.zeros(len(rows), np.int32), 1).rows(rows.arities > 0)
-    return potentials.components, np.bincount(potentials.components[potentials.first_variables], None, variable_count)
+    roots, loads = find_components(field)
+    return roots, np.bincount(roots, loads, field.variable_count).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ class Pool:
         starts = rows.starts().astype(rows.variables.dtype)
         marks = np.ones(len(rows.variables), bool)
         columns = sparse.csr_array((marks, rows.variables, starts), (len(rows), field.variable_count)).tocsc()
-        components = cache(partial(_components, rows, starts, field.variable_count))
+        components = cache(partial(_components, field))
         nothing = rows.take(np.empty(0, int), starts)
         return cls(rows, starts, (columns.indptr, columns.indices), nothing, float(rows.weights.sum()), components)
 
