@@ -61,6 +61,11 @@ class Eliminator:
                 if not any(needed in factor.variables and not factor.negated for factor in inside):
                     binders = [factor for factor in outside if needed in factor.variables and not factor.negated]
                     inside.append(outside.pop(outside.index(binders[0])) if binders else self._examples_of([needed]))
+            # An atom that closes a cycle goes into the join, which then returns the cycles and not every open path.
+            for factor in list(outside):
+                holds = set(factor.variables).issubset
+                if not factor.negated and holds(_variables(inside)) and not any(holds(f.variables) for f in inside):
+                    inside.append(outside.pop(outside.index(factor)))
             wanted = {*free, *_variables(outside, tests)}
             keep = tuple(name for name in _variables(inside) if name in wanted)
             factors = [*outside, self.contract(inside, checks, keep)]
