@@ -52,6 +52,13 @@ class Counts:
     def concatenate(cls, parts: Sequence[Counts]) -> Counts:
         return cls(*(np.hstack([getattr(part, name) for part in parts]) for name in ("examples", "keys", "values")))
 
+    def scaled(self, factors: Floats, aggregator: str) -> Counts:
+        """As if each example had its factor times as many groundings."""
+        each = factors[self.examples]
+        if aggregator == "log":
+            return replace(self, values=np.copysign(np.log1p(np.expm1(np.abs(self.values)) * each), self.values))
+        return replace(self, values=self.values * each ** {"sqrt": 0.5, "exists": 0, "max": 0}.get(aggregator, 1))
+
     def dense(self, size: int) -> Floats:
         """Each example's total."""
         return np.bincount(self.examples, self.values, size).astype(float, copy=False)

@@ -140,6 +140,32 @@ class Task:
                 list(pool.map(count_one, new[alone:]))
         return [found.get(feature) or examples.known[feature] for feature in features]
 
+    def model_counts(
+        self, session: Session, features: Sequence[Feature], examples: Examples, visible: Places | None = None
+    ) -> list[Counts]:
+        """What the weights multiply: `count`, made up for the labels that cross-fitting hides from a labelled example.
+
+        Without that, the counts of new examples would be a ninth larger than those that the weights were fitted to.
+        """
+        found = self.count(session, features, examples, visible)
+        if not any(map(self.uses_labels, features)):
+            return found
+        seen = self.labels if visible is None else self.labels.take(visible)
+        parts = min(CROSS_FIT_PARTS, max(len(seen), 2))
+        worth = np.where(find_rows(examples.codes, seen.arguments) < 0, 1, parts / (parts - 1))
+        return [
+            counts.scaled(worth**power, feature.aggregator) if (power := self._labels_needed(feature)) else counts
+            for feature, counts in zip(features, found, strict=True)
+        ]
+
+    def _labels_needed(self, feature: Feature) -> int:
+        """How many labels a grounding counts, besides those that a mean's divisor counts too."""
+        body, given = (
+            {literal.terms[: len(self.target.variables)] for literal in part.literals if literal.key == self.target.key}
+            for part in (feature.body, feature.given)
+        )
+        return len(body - given)
+
     def _cross_fit(
         self, session: Session, features: list[Feature], examples: Examples, visible: Places | None
     ) -> dict[Feature, Counts]:

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from srlc.compiler.facts.schema import predicate_key
 from srlc.compiler.rlr.formulas import NOWHERE, Formula, Target
-from srlc.grammar.declarations import Values
+from srlc.grammar.declarations import Values, values_text
 from srlc.grammar.diagnostics import Diagnostic, did_you_mean, plural, raise_errors
 from srlc.grammar.rlr_parser import weight_name
 
 _REFIT = "remove the block, and run `srlc learn` again"
+_SIZE = re.compile(r"[^{]*\{[^\S\n]*# (\d{1,18}) rows?[^\S\n]*\n")
+
+
+def block_text(name: str, rows: Mapping[tuple[str, ...], float]) -> str:
+    """It states its size, since a lost row would otherwise pass for an index that training never met."""
+    return values_text(name, rows.items()).replace("{\n", f"{{  # {len(rows)} row{'s' * (len(rows) != 1)}\n", 1)
 
 
 def check_weights(targets: Sequence[Target], blocks: Iterable[Values]) -> dict[str, Values]:
@@ -65,7 +72,11 @@ def _add_written(formula: Formula, target: Target, values: dict[str, Values]) ->
 def _mismatch(block: Values, target: Target, index_length: int) -> Iterator[Diagnostic]:
     wanted = index_length + bool(target.classes)
     found = len(next(iter(block.rows), ()))
-    if (block.rows or not index_length) and (found != wanted or not wanted):
+    if (size := _SIZE.match(block.span.text)) and int(size[1]) != len(block.rows):
+        message = f"`{block.name}` has {plural(len(block.rows), 'row')}, but was written with {int(size[1]):,}"
+        hint = "restore them, or run `srlc learn` again; if you meant the change, correct the number after `{`"
+        yield Diagnostic(message, block.span, hint)
+    elif (block.rows or not index_length) and (found != wanted or not wanted):
         message = f"the rows of `{block.name}` have {plural(found, 'constant')}, but its formula needs {wanted}"
         yield Diagnostic(message, block.span, _REFIT if wanted else f"write `{block.name} = NUMBER` in the formula")
     elif target.classes:

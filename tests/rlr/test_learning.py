@@ -98,7 +98,7 @@ def test_softmax(cinema):
     counts = table.iloc[:, 1:3].to_numpy() / table.iloc[:500, 1:3].to_numpy().std(axis=0)
     expected = LogisticRegression(C=0.2, tol=1e-10).fit(counts[:500], table.iloc[:500, 3]).predict_proba(counts[500:])
     fitted = program.learn(l2=5)
-    assert "values w1 {\n    'cook': " in fitted.text
+    assert "values w1 {  # 3 rows\n    'cook': " in fitted.text
     for targets in (group[500:][["user"]], group[500:]):
         result = fitted.compile({**data, "group_targets": targets}).infer()
         assert values(result, "group") == pytest.approx(expected.ravel(), abs=1e-4)
@@ -156,6 +156,29 @@ def test_a_groups_total_does_not_reveal_the_own_label(cinema):
     fitted = compiled(COLLEAGUES, data).learn(l2=1e-6)
     assert fitted.compile(data).evaluate(training_score=True)["male"]["acll"] < -0.66
     assert compiled(COLLEAGUES, data).evaluate(folds=3)["male"]["acll"] > -0.72
+
+
+@pytest.mark.parametrize(
+    "formula", ["{}", "log({})", "sqrt({})", "mean(y(v) | friend(u, v))", "{} & friend(u, x) & y(x)"]
+)
+def test_labelled_and_new_examples_count_labels_on_one_scale(formula):
+    """All have the same friends, so the tenth that cross-fitting hides must not show."""
+    data = {"friend": [(u, v) for u in range(101) for v in range(100)], "y": [(v, 1) for v in range(100)]}
+    task = compiled(f"target y(u)\n{formula.format('friend(u, v) & y(v)')}: w", data).task()
+    with task.session() as session:
+        labelled, new = (
+            task.model_counts(session, [task.target.formulas[0].feature], examples)[0].values
+            for examples in (task.labelled, task.asked)
+        )
+    assert labelled == pytest.approx(new.repeat(100))
+
+
+def test_a_lost_row_of_values_is_an_error(cinema):
+    lines = compiled("target male(u)\njob(u, j): w[j]", cinema).learn(l2=1).text.splitlines()
+    text = "\n".join(line for line in lines if "'cook'" not in line)
+    with pytest.raises(srlc.InputError, match="`w` has 2 rows, but was written with 3"):
+        srlc.parse(text, "rlr")
+    assert len(srlc.parse(text.replace("3 rows", "2 rows"), "rlr").weights["w"]) == 2
 
 
 def test_the_truth_is_never_trained_on_and_training_labels_are_not_scored(cinema):

@@ -88,7 +88,7 @@ def explain(program: RlrProgram, atom: AtomName, top: int) -> RlrExplanation:
             for at in (place, other)
         )
     with task.session() as session:
-        counted = task.count(session, [formula.feature for formula in target.formulas], example)
+        counted = task.model_counts(session, [formula.feature for formula in target.formulas], example)
     shares = []
     for number, (formula, counts, term) in enumerate(zip(target.formulas, counted, prediction.terms, strict=True)):
         weights = _weights(formula, term, prediction.theta, len(counts.values)) @ contrast

@@ -42,8 +42,9 @@ class Predictor:
     report: Mapping[str, Any] = field(default_factory=dict)  # how it was fitted
 
     def predict(self, examples: Examples) -> Prediction:
+        features = [formula.feature for formula in self.formulas]
         with self.task.session() as session:
-            counts = self.task.count(session, [formula.feature for formula in self.formulas], examples, self.visible)
+            counts = self.task.model_counts(session, features, examples, self.visible)
         layout = Layout(self.formulas, counts, self.task.target.classes, self.task.facts.constants)
         theta = layout.read(self.values)
         unseen = {name: int(np.isnan(theta[layout.rows[name], 0]).sum()) for name in layout.keys}

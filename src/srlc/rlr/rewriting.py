@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from srlc.compiler.rlr.formulas import FormulaSet, Target
+from srlc.compiler.rlr.weights import block_text
 from srlc.fingerprints import fingerprint, fingerprints_in, replace_fingerprints, without_fingerprints
-from srlc.grammar.declarations import Values, values_text
+from srlc.grammar.declarations import Values
 from srlc.grammar.source import Source
 from srlc.grammar.syntax import number_text
 from srlc.rlr.predictor import Predictor
@@ -28,7 +29,7 @@ def fitted_text(source: Source, model: FormulaSet, predictors: Sequence[Predicto
         names = {name: next(fresh) if name.startswith("#") else name for name in predictor.values}
         edits += _edits(source.text, task.target, predictor, names)
         blocks += [
-            values_text(names[name], ((key, _rounded(value)) for key, value in values.rows.items()))
+            block_text(names[name], {key: _rounded(value) for key, value in values.rows.items()})
             for name, values in predictor.values.items()
             if () not in values.rows
         ]

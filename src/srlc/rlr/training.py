@@ -83,7 +83,7 @@ class Training:
         known, task = self._cross_fitted, self.task
         if new := [f for f in features if task.uses_labels(f) and (f, fold) not in known]:
             visible = self.visible if fold is None else np.setdiff1d(self.visible, self.rows[self._held[fold]])
-            found = task.count(self.session, new, self.examples, visible)
+            found = task.model_counts(self.session, new, self.examples, visible)
             known |= {(feature, fold): counts for feature, counts in zip(new, found, strict=True)}
         plain = iter(task.count(self.session, [f for f in features if not task.uses_labels(f)], self.examples))
         return [known[feature, fold] if task.uses_labels(feature) else next(plain) for feature in features]
