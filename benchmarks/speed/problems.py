@@ -21,7 +21,7 @@ class Problem:
     truth: dict[str, Columns] = field(default_factory=dict)
 
     def write(self, folder: Path) -> Path:
-        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "data").mkdir(parents=True, exist_ok=True)
         predicates, whole_numbers = {}, True
         for role, tables in (("observations", self.observed), ("targets", self.targets), ("truth", self.truth)):
             for name, columns in tables.items():
@@ -31,8 +31,9 @@ class Problem:
                     [*arguments, *(values.round(4) for values in columns[len(arguments) :])], _names(columns)
                 )
                 style = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
-                csv.write_csv(table, folder / f"{name}-{role}.txt", style)
-                predicates.setdefault(f"{name}/{len(arguments)}", {})[role] = [f"{name}-{role}.txt"]
+                file = f"data/{name}_{role.replace('observations', 'obs')}.txt"
+                csv.write_csv(table, folder / file, style)
+                predicates.setdefault(f"{name}/{len(arguments)}", {})[role] = [file]
         config = {"options": {"runtime.db.intids": whole_numbers}, "rules": self.rules, "predicates": predicates}
         path = folder / "model.json"
         path.write_text(json.dumps(config, indent=1))

@@ -1,9 +1,13 @@
 """More data, more threads, and a program that fills the machine."""
 
+from pathlib import Path
+from statistics import median
+
 from .bench import Bench, megabytes, row, seconds, table
 from .processes import run_srlc, run_stages
 
 _POTENTIALS_PER_RECORD = 385  # of `dedupe`, at least
+_REPEATS = 5
 
 
 def _milliseconds_each(stages: dict) -> float:
@@ -11,24 +15,30 @@ def _milliseconds_each(stages: dict) -> float:
     return 1000 * stages["solve"] / (stages["iterations"] + 1)
 
 
+def _median_run(config: Path, threads: int) -> dict[str, float]:
+    runs = [run_stages("infer", config, config.parent, threads) for _ in range(_REPEATS)]
+    figures = [{**run.summary, "each": _milliseconds_each(run.summary), "peak": run.megabytes} for run in runs]
+    return {name: median(own[name] for own in figures) for name in figures[0]}
+
+
 def scaling(bench: Bench) -> None:
     runs = {}
     for family, sizes in bench.workloads.SIZES.items():
         medium, large = (bench.race_config(family, sizes[size]) for size in ("medium", "large"))
         cases = (medium, 2), (large, 2), (large, 1)
-        runs[family] = [run_stages("infer", config, config.parent, threads) for config, threads in cases]
+        runs[family] = [_median_run(config, threads) for config, threads in cases]
 
-    note = "The race's medium and large workloads, squared, on two threads. Iterations are the slowest component's."
+    note = f"The race's medium and large workloads, squared, on two threads: medians of {_REPEATS} runs."
     table("Ten times the data", note, "Workload", "Potentials", "Grounding", "Each iteration", "Peak memory")
     for family, (medium, large, _) in runs.items():
-        figures = ((run.summary["ground"], _milliseconds_each(run.summary), run.megabytes) for run in (medium, large))
+        figures = ((run["ground"], run["each"], run["peak"]) for run in (medium, large))
         forms = seconds, "{:.2f} ms".format, megabytes
         cells = (f"{form(a)} → {form(b)} ({b / a:.1f}x)" for form, a, b in zip(forms, *figures, strict=True))
-        row(family, f"{medium.summary['potentials']:,} → {large.summary['potentials']:,}", *cells)
+        row(family, f"{medium['potentials']:,} → {large['potentials']:,}", *cells)
 
     table("Two threads against one", "The large workloads.", "Workload", "Grounding", "Presolve", "Solving")
     for family, (_, two, one) in runs.items():
-        pairs = ((one.summary[stage], two.summary[stage]) for stage in ("ground", "presolve", "solve"))
+        pairs = ((one[stage], two[stage]) for stage in ("ground", "presolve", "solve"))
         row(family, *(f"{seconds(a)} → {seconds(b)} ({a / b:.2f}x)" for a, b in pairs))
 
 

@@ -5,7 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
@@ -26,15 +26,17 @@ def main(verb: str, model: str, output: str, threads: str, data: str | None = No
         from srlc.psl import program as module
         from srlc.runtime.admm import load_kernels
 
-        load_kernels()
         checked = srlc.load(model)
+        if is_psl := checked.language == "psl":
+            load_kernels()
     with (
+        nullcontext() if is_psl else stage("load"),  # RLR counts when a verb needs it
         patch.object(module, "load_facts", stage("load")(module.load_facts)),
         patch.object(module, "ground", stage("ground")(module.ground)),
     ):
         program = checked.compile(data, threads=int(threads))
-    figures["potentials"], folder = len(program.ground.field), Path(output)
-    if verb == "infer":
+    figures["potentials"], folder = len(program.ground.field) if is_psl else 0, Path(output)
+    if verb == "infer" and is_psl:
         with stage("presolve"):
             _ = program.solver
     works = {
@@ -50,12 +52,12 @@ def main(verb: str, model: str, output: str, threads: str, data: str | None = No
     writers = {
         "compile": lambda: outcome.save(folder / "api.srlc"),
         "infer": lambda: outcome.write(folder / "api"),
-        "learn": lambda: outcome.save(folder / "api.psl"),
+        "learn": lambda: outcome.save(folder / f"api.{checked.language}"),
         "report": lambda: outcome.report(folder / "api.html"),
     }
     with stage("write"):
         writers.get(verb, outcome.__str__)()
-    if verb == "infer":
+    if verb == "infer" and is_psl:
         figures["iterations"] = outcome.iterations
     print(json.dumps(figures))
 

@@ -1,5 +1,6 @@
 """Every verb, as a command and as API calls, and the first run after installing."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,15 @@ from .stages import ATOM
 
 SIZES = 10_000, 100_000, 1_000_000
 STAGES = "start-up", "load", "ground", "solve", "write"
+FORMULAS = """
+target On(a)
+true: w0 = -2
+Reading(a): w1 = 2
+Read(a): w2 = -1
+mean(Reading(b) | Link(a, b) & Read(b)): w3 = 2
+mean(On(b) | Link(a, b)): w4 = 4
+log(Link(a, b) & Link(b, c) & Reading(c)): w5 = 0.1
+"""
 
 
 def camps(size: int, rng: np.random.Generator) -> Problem:
@@ -28,11 +38,21 @@ def camps(size: int, rng: np.random.Generator) -> Problem:
     return Problem(rules, observed, {"On": (nodes,)}, {"On": (nodes, nodes % 2.0)})
 
 
-def _arguments(folder: Path) -> dict[str, list[object]]:
+def labelled_camps(size: int, rng: np.random.Generator) -> Problem:
+    """The same with about `size` links, and half of the nodes labelled."""
+    problem = camps(size * 9 // 4, rng)
+    nodes, sides = problem.truth["On"]
+    seen = nodes // 2 % 2 == 1
+    problem.observed["On"], problem.truth["On"] = ((nodes[part], sides[part]) for part in (seen, ~seen))
+    problem.targets["On"] = (nodes[~seen],)
+    return problem
+
+
+def _arguments(folder: Path, language: str = "psl") -> dict[str, list[object]]:
     return {
         "compile": ["--output", folder / "command.srlc"],
         "infer": ["--output", folder / "command"],
-        "learn": ["--output", folder / "command.psl"],
+        "learn": ["--output", folder / f"command.{language}"],
         "eval": [],
         "explain": [ATOM],
         "report": ["--output", folder / "command.html"],
@@ -46,12 +66,32 @@ def verbs(bench: Bench) -> None:
     run_srlc("learn", warm, *_arguments(warm.parent)["learn"])
     for size in SIZES:
         config = bench.config(camps, size)
-        for verb, arguments in _arguments(config.parent).items():
-            runs = run_srlc(verb, config, *arguments), run_stages(verb, config, config.parent, usable_cores())
-            stages = runs[1].summary
-            stages["solve"] += stages.get("presolve", 0)
-            wholes = (f"{seconds(run.seconds)}, {megabytes(run.megabytes)}" for run in runs)
-            row(f"`{verb}`", stages["potentials"], *wholes, *(seconds(stages[name]) for name in STAGES))
+        _time_verbs(config, "psl", STAGES)
+
+    stages = [name for name in STAGES if name != "ground"]
+    table(
+        "RLR's verbs",
+        "Six formulas over a like graph. `solve` includes counting.",
+        "Verb",
+        "Links",
+        "Command",
+        "API",
+        *stages,
+    )
+    for size in SIZES:
+        model = bench.config(labelled_camps, 10 * size).with_name("model.rlr")
+        model.write_text(FORMULAS)
+        _time_verbs(model, "rlr", stages, model.with_name("data"), size=10 * size)
+
+
+def _time_verbs(model: Path, language: str, names: Sequence[str], *data: Path, size: int = 0) -> None:
+    for verb, arguments in _arguments(model.parent, language).items():
+        command = run_srlc(verb, model, *arguments, *(f"--data={path}" for path in data))
+        calls = run_stages(verb, model, model.parent, usable_cores(), *data)
+        stages = calls.summary
+        stages["solve"] += stages.get("presolve", 0)
+        wholes = (f"{seconds(run.seconds)}, {megabytes(run.megabytes)}" for run in (command, calls))
+        row(f"`{verb}`", size or stages["potentials"], *wholes, *(seconds(stages[name]) for name in names))
 
 
 def cold(bench: Bench) -> None:
