@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from srlc.runtime.field import Floats
 from srlc.runtime.logistic.design import Design, Indexes, losses
-from srlc.runtime.logistic.solver import Problem, minimise
+from srlc.runtime.logistic.solver import Problem, Solution, minimise
 
 TOLERANCE, TUNING_TOLERANCE = 1e-8, 2e-2
 RARE = 0.1
 _STEPS_EACH_WAY = 10
 _FAR = 40  # steps to a penalty that nothing overcomes
+_PRODUCT_START = -2.0  # steps: the usual penalties would shrink all its factors to 0 together
 _WORTH_A_TRIAL = 2e-3
 _WORTH_A_STEP = 1e-4  # the share by which the held-out loss must fall
 
@@ -73,7 +74,7 @@ class Regression:
             scales[pool] = np.sqrt(squares[pool].sum() / filled[pool].sum()) if filled[pool].any() else 1
         return np.where(scales > 0, scales, 1)[:, None]
 
-    def fit(self, penalties: Mapping[str, Penalty], start: Floats, fold: Fold | None = None) -> Floats:
+    def fit(self, penalties: Mapping[str, Penalty], start: Floats, fold: Fold | None = None) -> Solution:
         l1, l2 = np.zeros((2, len(start), 1))
         for name, members in self.groups.items():
             l1[members], l2[members] = penalties[name].l1, penalties[name].l2
@@ -104,14 +105,15 @@ class Regression:
                 for number, fold in enumerate(folds):
                     # A product that has shrunk to 0 is a saddle, which a warm start would never leave.
                     warm = start if self.design.products else latest.get(number, latest.get(number - 1, start))
-                    theta = latest[number] = self.fit(at(point), warm, fold)
+                    theta = latest[number] = self.fit(at(point), warm, fold)[0]
                     total += losses(fold.design.log_odds(theta), self.labels)[0][fold.held].sum()
                 tried[strengths] = total / len(self.labels)
             return known.setdefault(point, tried[strengths])
 
-        best: tuple[float, ...] = (0.0,) * len(names)
+        best: tuple[float, ...] = (_PRODUCT_START if self.design.products else 0.0,) * len(names)
+        level = _WORTH_A_STEP if self.design.products else 1e-9  # a product shrinks to nearly 0, not exactly
         for axis in list(range(len(names))) * (2 if len(names) > 1 else 1):
-            best = _walk(loss, best, axis, proceed)
+            best = _walk(loss, best, axis, level, proceed)
         for axis in (axis for axis, name in enumerate(names) if penalties[name].on_trial):
             if loss(best) > loss(without := _beside(best, axis, _FAR)) * (1 - _WORTH_A_TRIAL):
                 best = without
@@ -125,7 +127,11 @@ def _beside(point: tuple[float, ...], axis: int, steps: int) -> tuple[float, ...
 
 
 def _walk(
-    loss: Callable[[tuple[float, ...]], float], best: tuple[float, ...], axis: int, proceed: Callable[[], bool]
+    loss: Callable[[tuple[float, ...]], float],
+    best: tuple[float, ...],
+    axis: int,
+    level: float,
+    proceed: Callable[[], bool],
 ) -> tuple[float, ...]:
     for direction in (1, -1):
         point = origin = best
@@ -133,7 +139,7 @@ def _walk(
             least, point = loss(best), _beside(point, axis, direction)
             if loss(point) < least * (1 - _WORTH_A_STEP):
                 best = point
-            elif direction > 0 or abs(loss(point) - least) > 1e-9:  # the loss is level while L1 keeps all at 0
+            elif direction > 0 or abs(loss(point) - least) > level:  # the loss is level while all are held at 0
                 break
         if best != origin:
             break

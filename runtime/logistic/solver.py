@@ -8,6 +8,7 @@ Newton's model where it is small, binary and linear, and by L-BFGS-B otherwise.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 from scipy import optimize
@@ -18,7 +19,11 @@ from srlc.runtime.logistic.design import Design, losses
 
 NEWTON_COLUMNS = 200
 NEWTON_CELLS = 50_000_000
-_MAX_ROUNDS, _MAX_NEWTON_STEPS, _MAX_LBFGS_STEPS = 200, 100, 2000
+_MAX_ROUNDS, _MAX_NEWTON_STEPS, _MAX_LBFGS_STEPS = 200, 100, 10_000
+_AT_LIMIT = 1  # a status of L-BFGS-B
+
+
+Solution: TypeAlias = tuple[Floats, bool]  # the parameters, and whether they settled before a limit on steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +43,7 @@ class Problem:
         return float(self.weights @ loss + np.vdot(shrink, theta) / 2), gradient, predicted
 
 
-def minimise(problem: Problem, start: Floats, tolerance: float) -> Floats:
+def minimise(problem: Problem, start: Floats, tolerance: float) -> Solution:
     """Stop once a step would gain less than about `tolerance`, in the units of the summed loss."""
     theta, free = start.copy(), np.broadcast_to(problem.l1 == 0, start.shape)
     if free.all():
@@ -53,19 +58,19 @@ def minimise(problem: Problem, start: Floats, tolerance: float) -> Floats:
         # L-BFGS-B can stall short of its tolerance, and a fresh start gets it going again.
         stalled = (np.abs(gradient + problem.l1 * np.sign(theta)) > slack * problem.l1)[active & ~free]
         if previous < np.inf and (not (entering.any() or stalled.any()) or previous - value < tolerance / 100):
-            break
+            return theta, True
         if entering.sum() > (room := max(20, int((active & ~free).sum()))):
             entering &= pull >= np.partition(pull, -room, axis=None)[-room]
         signs = np.where(free, 0, np.sign(np.where(theta != 0, theta, -gradient)))
-        theta, previous = _solve_part(problem, theta, active | entering, signs, tolerance), value
-    return theta
+        theta, previous = _solve_part(problem, theta, active | entering, signs, tolerance)[0], value
+    return theta, False
 
 
-def _solve_part(problem: Problem, theta: Floats, active: np.ndarray, signs: Floats, tolerance: float) -> Floats:
+def _solve_part(problem: Problem, theta: Floats, active: np.ndarray, signs: Floats, tolerance: float) -> Solution:
     """Move only the `active` entries, each keeping its sign; those of sign 0 are unbounded."""
     kept = np.flatnonzero(active.any(axis=1))
     if not len(kept):
-        return theta
+        return theta, True
     if problem.design.products:
         return _lbfgs(problem, theta, active, signs, tolerance)
     small = theta.shape[1] == 1 and len(kept) <= NEWTON_COLUMNS and len(kept) * len(problem.labels) <= NEWTON_CELLS
@@ -74,13 +79,13 @@ def _solve_part(problem: Problem, theta: Floats, active: np.ndarray, signs: Floa
     part = replace(problem, design=design, l1=problem.l1[kept], l2=problem.l2[kept], intercept=intercept)
     theta = theta.copy()
     if small:
-        theta[kept] = _newton(part, theta[kept], signs[kept], tolerance)
+        theta[kept], settled = _newton(part, theta[kept], signs[kept], tolerance)
     else:
-        theta[kept] = _lbfgs(part, theta[kept], active[kept], signs[kept], tolerance)
-    return theta
+        theta[kept], settled = _lbfgs(part, theta[kept], active[kept], signs[kept], tolerance)
+    return theta, settled
 
 
-def _newton(problem: Problem, theta: Floats, signs: Floats, tolerance: float) -> Floats:
+def _newton(problem: Problem, theta: Floats, signs: Floats, tolerance: float) -> Solution:
     slope = problem.l1 * signs
     value, gradient, predicted = problem.smooth(theta)
     for _ in range(_MAX_NEWTON_STEPS):
@@ -89,15 +94,15 @@ def _newton(problem: Problem, theta: Floats, signs: Floats, tolerance: float) ->
         step = _bounded_step(hessian, (gradient + slope)[:, 0], theta[:, 0], signs[:, 0])[:, None]
         gain = -float(np.vdot(gradient + slope, step))
         if gain < tolerance:
-            return theta + step
+            return theta + step, True
         for length in 0.5 ** np.arange(60):
             trial = problem.smooth(theta + length * step)
             if trial[0] + length * np.vdot(slope, step) <= value - 1e-4 * length * gain:
                 break
         else:
-            break
+            return theta, True  # rounding hides any further gain
         theta, (value, gradient, predicted) = theta + length * step, trial
-    return theta
+    return theta, False
 
 
 def _bounded_step(hessian: Floats, gradient: Floats, theta: Floats, signs: Floats) -> Floats:
@@ -122,7 +127,7 @@ def _bounded_step(hessian: Floats, gradient: Floats, theta: Floats, signs: Float
     return step[np.argsort(order)]
 
 
-def _lbfgs(problem: Problem, theta: Floats, active: np.ndarray, signs: Floats, tolerance: float) -> Floats:
+def _lbfgs(problem: Problem, theta: Floats, active: np.ndarray, signs: Floats, tolerance: float) -> Solution:
     """In variables centred and scaled to about unit curvature, which spares most of the iterations."""
     share = problem.weights @ problem.labels / problem.weights.sum()
     curvature = problem.weights.sum() * max(float(np.mean(share * (1 - share))), 1e-3)
@@ -159,4 +164,4 @@ def _lbfgs(problem: Problem, theta: Floats, active: np.ndarray, signs: Floats, t
         bounds=bounds if signs.any() else None,
         options=limits,
     )
-    return parameters(found.x)
+    return parameters(found.x), found.status != _AT_LIMIT

@@ -10,6 +10,7 @@ import srlc
 from srlc.rlr.learning import fit_target
 from srlc.rlr.settings import Learning
 from srlc.rlr.training import Training
+from srlc.runtime.logistic import solver
 
 pytestmark = pytest.mark.filterwarnings("ignore::srlc.SrlcWarning")
 
@@ -122,6 +123,26 @@ def test_two_hidden_features_factorise_a_relation():
     pairs = [(a, b, int(side[0, a] == side[1, b])) for a in range(20) for b in range(20)]
     program = compiled("target link(a, b)\nhidden F(a)\nhidden G(b)\ntrue: w0\nF(a) & G(b): 1", {"link": pairs})
     assert program.evaluate(folds=3, hidden_strength=0.5)["link"]["accuracy"] > 0.95
+
+
+def test_tuning_does_not_leave_a_product_at_zero():
+    rng = np.random.default_rng(0)
+    side = rng.integers(2, size=(2, 30))
+    pairs = [(a, b, int(side[0, a] == side[1, b])) for a in range(30) for b in range(30) if rng.random() < 0.5]
+    text = "target link(a, b)\nhidden F(a)\nhidden G(b)\ntrue: w0\nF(a) & G(b): 1"
+    fitted = compiled(text, {"link": pairs[::2] + pairs[1::4]}).learn()
+    assert fitted.compile({"link_truth": pairs[3::4]}).evaluate()["link"]["acll"] > -0.3
+
+
+@pytest.mark.parametrize(
+    ("limit", "settings"),
+    [("_MAX_NEWTON_STEPS", {"l2": 1}), ("_MAX_LBFGS_STEPS", {"l2": 1}), ("_MAX_ROUNDS", {"l1": 1})],
+)
+def test_a_fit_that_is_cut_short_is_an_error(cinema, limit, settings, monkeypatch):
+    monkeypatch.setattr(solver, limit, 1)
+    monkeypatch.setattr(solver, "NEWTON_COLUMNS", 0 if "LBFGS" in limit else 200)
+    with pytest.raises(srlc.SolveError, match="the fit of `male` did not converge"):
+        compiled(MODEL, cinema).learn(**settings)
 
 
 def test_negated_labels_are_observed_zeros():

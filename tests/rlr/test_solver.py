@@ -23,7 +23,7 @@ def random_problem(seed, classes, l1, l2, dense=True):
 
 
 def solve(problem):
-    return minimise(problem, np.zeros((30, problem.labels.shape[1])), 1e-10)
+    return minimise(problem, np.zeros((30, problem.labels.shape[1])), 1e-10)[0]
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -15,7 +15,8 @@ from srlc.compiler.rlr.labels import one_hot
 from srlc.compiler.rlr.layout import Layout
 from srlc.compiler.rlr.task import Task
 from srlc.grammar.declarations import Values
-from srlc.grammar.diagnostics import error
+from srlc.grammar.diagnostics import Diagnostic, error
+from srlc.interface import SolveError
 from srlc.rlr.settings import Learning
 from srlc.runtime.field import Floats
 from srlc.runtime.folds import stratified_folds
@@ -121,7 +122,11 @@ class Training:
                 for number, held in enumerate(self._held)
             ]
             penalties, loss, start = regression.tune(penalties, start, folds, proceed)
-        return Fit(layout, regression.fit(penalties, start), penalties, groups, loss)
+        theta, settled = regression.fit(penalties, start)
+        if not settled:
+            target, hint = self.task.target, "set stronger penalties, with `--l2` or `--hidden-strength`"
+            raise SolveError(Diagnostic(f"the fit of `{target.name}` did not converge", target.span, hint))
+        return Fit(layout, theta, penalties, groups, loss)
 
     def _design(self, layout: Layout, counts: Sequence[Counts]) -> Design:
         return Design.of(list(map(layout.term, layout.formulas, counts)), len(self.rows), layout.size, self.offset)
