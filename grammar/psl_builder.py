@@ -41,6 +41,17 @@ class RuleBuilder(Builder):
     def hint(self, tokens: Sequence[Token], place: int, expected: Collection[str]) -> str | None:
         found = tokens[place] if place < len(tokens) else Token("$END", "")
         before = tokens[place - 1] if place else Token("$START", "")
+        nearby = "".join(tokens[max(place - 1, 0) : place + 2])
+        if any(arrow in nearby for arrow in ("=>", "<->", ":-")):
+            return "the arrows are `->` and `<-`; for both directions, write two rules"
+        if "²" in nearby or "**" in nearby:
+            return "square a rule with `^2` at its end"
+        if found.type in ("POWER", "PERIOD") and before.type == "RBRACE":
+            return "filters come last, after the `^2` or the period"
+        if found == "%" and before.line != found.line:
+            return "a comment starts with `#` or `//`"
+        if found == "_":
+            return "a name starts with a letter; a variable that occurs once matches anything"
         if found in ("<", ">"):
             return "numbers are compared with `<=`, `>=` or `=`; `A % B` tests that A comes before B"
         if found.type == "SAME":
@@ -51,6 +62,8 @@ class RuleBuilder(Builder):
             return f"quote the constant: '{found}'"
         if re.search(r"[0-9],[0-9]", "".join([before, *tokens[place : place + 3]])):
             return "write decimals with a point, as in `0.5`"
+        if found.type == "NUMBER" and "LBRACE" in expected:
+            return f"if a new rule starts here, its weight needs a colon: `{found}:`"
         if found.type == "COMMA" or {found.lower(), before.lower()} & {"and", "or", "not"}:
             return "the logical operators are `&`, `|`, `!` and `->`"
         if "SAME" in expected and before.type == "NAME":
@@ -89,6 +102,8 @@ class RuleBuilder(Builder):
         return ast.Weight(value.value, span=value.span)
 
     def named_weight(self, name: Token, index: list[Any] | None, value: ast.Number | None) -> ast.Weight:
+        if name.lower() in ("inf", "infinity", "nan") and not value:  # or it would be a name, and start at 1
+            raise error("a weight must be finite", self.at(name), "a hard rule has no weight, and ends in ` .`")
         *variables, last = index or [name]
         span = self.at(name).to(value.span if value else self.at(last))
         return ast.Weight(value.value if value else None, plain_name(name), tuple(variables), span=span)

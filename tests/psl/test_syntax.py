@@ -120,3 +120,22 @@ def test_a_configs_rule_list_may_hold_values():
     rules = ["w[X]: T(X) = 1 ^2", "1: !T(X) ^2", "values w { 'a': 3 }"]
     values, _ = solve({"rules": rules, "predicates": {"T/1": {"targets": [["a"]]}}})
     assert values["T(a)"] == pytest.approx(0.75, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("1: A(X) => B(X)", "the arrows are"),
+        ("B(X) :- A(X).", "the arrows are"),
+        ("1: A(X) -> B(X)²", "`^2`"),
+        ("A(+X) = 1 {X: B(X)} .", "filters come last"),
+        ("% prior\n1: !A(X)", "a comment starts"),
+        ("1: A(X, _) -> B(X)", "occurs once"),
+        ("1: A(X) -> B(X)\n2 B(X) -> C(X)", "needs a colon"),
+        ("inf: A(X) -> B(X)", "a hard rule has no weight"),
+    ],
+)
+def test_habits_from_other_languages_get_advice(text, advice):
+    with pytest.raises(srlc.InputError) as failure:
+        srlc.parse(text)
+    assert advice in str(failure.value)
