@@ -35,6 +35,7 @@ _TWINS = rf"""
         SELECT code, CASE
             WHEN ascii(text) <= 57 AND regexp_full_match(text, ' *[0-9]+(\.0*)? *')
             THEN coalesce(nullif(ltrim(split_part(trim(text), '.', 1), '0'), ''), '0')
+            WHEN suffix(text, ' 00:00:00') THEN text[:-10]
             WHEN strlen(text) = length(text) AND NOT contains(text, ' ') THEN lower(text)
             ELSE lower(nfc_normalize(trim(text))) END AS key
         FROM {DICTIONARY}),

@@ -14,7 +14,7 @@ import duckdb
 from srlc.compiler.facts.schema import Predicate
 from srlc.compiler.facts.sources import Cells, Field, RowSource, Sheet, file_literal, wrong_width
 from srlc.compiler.facts.values import gap_sql, is_number, value_sql
-from srlc.compiler.sql import Connection, identifier
+from srlc.compiler.sql import Connection, identifier, reason
 from srlc.grammar.declarations import DataDeclaration
 from srlc.grammar.diagnostics import InputError, did_you_mean, error, plural
 from srlc.grammar.source import Span
@@ -91,9 +91,12 @@ class Tabular(RowSource):
             named, last = (_may_be_values(_sample(db, sheet, field), predicate) for field in (values[0], fields[-1]))
             if named or not last:
                 fields.sort(key=lambda field: field is values[0])
-        elif values and len(fields) == arity and _are_fractions(_sample(db, sheet, values[0])):
-            message = f"`{predicate.name}` takes {plural(arity, 'argument')}, but there are {arity - 1} and `value`"
-            raise error(message, where, f"add the missing column; if `value` is an argument, declare {choose(fields)}")
+        elif len(fields) == arity and (
+            stray := _stray_values(db, sheet, values[0] if values else fields[-1], predicate)
+        ):
+            message = f"`{predicate.name}` takes {plural(arity, 'argument')}, but there are {arity - 1} and `{stray}`"
+            hint = f"add the missing column, or name the index that holds it; if `{stray}` is an argument, declare "
+            raise error(message, where, hint + choose(fields))
         return cells_of(sheet, fields, predicate, where)
 
 
@@ -107,8 +110,14 @@ def _may_be_values(cells: Sequence[str], predicate: Predicate) -> bool:
     return all(re.fullmatch(unit, cell) or (predicate.real and is_number(cell)) for cell in cells)
 
 
-def _are_fractions(cells: Sequence[str]) -> bool:
-    return any(re.fullmatch(r"0?[.,][0-9]*[1-9][0-9]*", cell) for cell in cells)
+def _stray_values(db: Connection, sheet: Sheet, field: Field, predicate: Predicate) -> str | None:
+    """The name of a column that stands in an argument's place, but by its heading or type holds values."""
+    is_named = field.name.casefold() == "value"
+    if not is_named and (field.type not in ("FLOAT", "DOUBLE") or predicate.types[-1].sql == "DOUBLE"):
+        return None
+    cells = _sample(db, sheet, field)
+    has_fractions = any(re.fullmatch(r"0?[.,][0-9]*[1-9][0-9]*", cell) for cell in cells)
+    return field.name if has_fractions and (is_named or _may_be_values(cells, replace(predicate, real=False))) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +139,10 @@ class Frame(Tabular):
             hint = "pass a pandas, Polars or Arrow table, a list of rows, or a path"
             raise error(f"`{self.name}` is a {type(self.frame).__name__}, not a table", hint=hint) from None
         return sheet_of(db, '"#source"')
+
+    def unreadable(self, failure: duckdb.Error) -> InputError:
+        hint = "convert that column with `astype(str)`" if "Data type" in str(failure) else None
+        return error(f"cannot read {self}: {reason(failure)}", hint=hint)
 
     def heading(self) -> tuple[str, Span | str]:
         return self.name, f"table `{self.name}`"

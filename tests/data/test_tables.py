@@ -163,3 +163,39 @@ def test_text_files_need_no_heavy_library(tmp_path):
     script = f"import srlc, sys, json; srlc.parse({COPY!r}).compile('.'); print(json.dumps(list(sys.modules)))"
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True)
     assert not {"pandas", "pyarrow", "yaml", "sqlite3"} & set(json.loads(done.stdout))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.Series({"ann": 0.5, "bob": 1}),
+        pd.DataFrame({"score": [0.5, 1]}, index=["ann", "bob"]),
+        {"ann": 0.5, "bob": 1}.items(),
+        list(np.array([["ann", 0.5], ["bob", 1]], object)),
+    ],
+)
+def test_values_by_constant(table):
+    assert load({"A": table}, "A/1")[0] == {"A": [("ann", 0.5), ("bob", 1)]}
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_the_unique_cells_of_a_column_are_a_table(dtype):
+    assert load({"A": pd.Series(["a", "b", "a"], dtype=dtype).unique()}, "A/1")[0] == {"A": [("a", 1), ("b", 1)]}
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (pd.Series({7: 0.5, 8: 1}), "name the index"),
+        (["a", pd.NA], "is missing"),
+        ([{"id": "a"}], "are dicts"),
+        (pd.Series(pd.cut([1, 9], 2)), "astype(str)"),
+    ],
+)
+def test_no_value_gap_or_record_is_read_as_a_constant(table, cause):
+    assert cause in refusal(load, {"A": table}, "A/1")
+
+
+def test_a_date_and_its_midnight_do_not_fail_to_join_in_silence():
+    data = {"A": pd.DataFrame({"day": pd.to_datetime(["2020-01-31"])}), "T_targets": ["2020-01-31"]}
+    assert "different constants" in solve(COPY, data)[1]
