@@ -14,6 +14,7 @@ from srlc.compiler.facts.formats import TABLE_SUFFIXES, file_source, object_sour
 from srlc.compiler.facts.schema import Predicate, Role, predicate_key
 from srlc.compiler.facts.sources import Catalog, RowSource
 from srlc.compiler.facts.tables import ChosenColumns
+from srlc.compiler.memory import usable_memory
 from srlc.compiler.monitor import Monitor
 from srlc.grammar.declarations import DataDeclaration
 from srlc.grammar.diagnostics import Diagnostic, InputError, did_you_mean, error, raise_errors, warning
@@ -104,10 +105,12 @@ def find_tables(
     monitor: Monitor,
     declarations: Iterable[DataDeclaration] = (),
     optional: Collection[str] = (),
+    memory: int | None = None,
 ) -> Catalog:
     """Match DATA's tables to predicates. All but the `optional` keys need a table, though it may be empty.
 
     A table that is declared to come from another model is left out: the caller computes it.
+    `memory` bounds each query, in bytes.
     """
     predicates, declarations = list(predicates), list(declarations)
     if not isinstance(data, Mapping) and is_data_file(data):
@@ -116,7 +119,7 @@ def find_tables(
         raise_errors(misplaced_declarations(declarations))
         return read_data_file(Path(data)).catalog_for(predicates)
     slots, tables = table_slots(predicates), named_tables(data)
-    matcher = _Matcher(slots, tables)
+    matcher = _Matcher(slots, tables, memory or usable_memory())
     for declaration in declarations:
         try:
             matcher.declare(declaration)
@@ -162,8 +165,8 @@ def _other_formats(folder: Path, slots: Mapping[str, Slot], filled: Collection[S
 
 
 class _Matcher:
-    def __init__(self, slots: Mapping[str, Slot], tables: list[tuple[str, RowSource]]) -> None:
-        self.slots, self.tables = slots, tables
+    def __init__(self, slots: Mapping[str, Slot], tables: list[tuple[str, RowSource]], memory: int) -> None:
+        self.slots, self.tables, self.memory = slots, tables, memory
         self.by_key = {predicate_key(name): slot for name, slot in slots.items()}
         self.catalog: dict[Slot, list[RowSource]] = {}
         self.filled: dict[Slot, str] = {}  # and by what
@@ -186,7 +189,7 @@ class _Matcher:
         only_own = query.own - {predicate_key(name) for name, _ in self.tables}
         names = (name for name in query.tables if predicate_key(name) not in only_own)
         origins = {name.lower(): self._origin(name, declaration) for name in names}
-        self.catalog[slot] = [QueryResult(declaration, query, origins)]
+        self.catalog[slot] = [QueryResult(declaration, query, origins, self.memory)]
 
     def _origin(self, name: str, declaration: DataDeclaration) -> RowSource:
         found = [source for known, source in self.tables if predicate_key(known) == predicate_key(name)]

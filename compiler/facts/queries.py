@@ -15,6 +15,7 @@ from srlc.compiler.facts.schema import Predicate, predicate_key
 from srlc.compiler.facts.sources import Cells, Field, RowSource, column_name, reading, wrong_width
 from srlc.compiler.facts.tables import SAMPLE_ROWS, cells_of, sheet_of
 from srlc.compiler.facts.values import gap_sql, number_sql
+from srlc.compiler.memory import size_text
 from srlc.compiler.sql import Connection, connect, identifier, reason
 from srlc.grammar.declarations import DataDeclaration
 from srlc.grammar.diagnostics import InputError, error
@@ -122,6 +123,7 @@ class QueryResult(RowSource):
     declaration: DataDeclaration
     query: ParsedQuery
     origins: Mapping[str, RowSource]
+    memory: int  # the run's budget, in bytes
 
     verbatim = False
     declared = True
@@ -130,17 +132,22 @@ class QueryResult(RowSource):
         return f"the query for `{self.declaration.name}`"
 
     def cells(self, db: Connection, predicate: Predicate) -> Cells:
-        threads, memory = db.execute("SELECT current_setting('threads'), current_setting('memory_limit')").fetchall()[0]
+        ((threads,),) = db.execute("SELECT current_setting('threads')").fetchall()
         with connect(threads) as sealed:
-            sealed.execute("SET memory_limit = ?", [memory])
             reasons: dict[str, str] = {}
             for name, origin in self.origins.items():
                 reasons |= copy_table(sealed, origin, name, self.query.columns)
             sealed.execute('DETACH DATABASE IF EXISTS "#data"')
             sealed.execute("SET autoload_known_extensions = false; SET enable_external_access = false")
-            sealed.execute("SET lock_configuration = true")
             try:
-                db.register("#source", sealed.sql(self.declaration.origin).to_arrow_table())
+                sealed.execute(f"SET memory_limit = '{self.memory // 2}B'")  # the other half is for the result's copy
+                sealed.execute("SET lock_configuration = true")
+                # The limit covers a table, but not rows that are fetched as they come.
+                sealed.execute(f'CREATE TABLE "#result" AS {self.declaration.origin}')
+                db.register("#source", sealed.table('"#result"').to_arrow_table())
+            except duckdb.OutOfMemoryException:
+                message = f"this query needs more than the {size_text(self.memory)} of memory that is allowed"
+                raise error(message, self.declaration.span, "narrow its joins, or raise `--memory`") from None
             except duckdb.Error as failure:
                 raise self._failed(failure, reasons) from None
         # Without an order, rows would come as the threads deliver them.

@@ -246,3 +246,8 @@ def test_postgres_types_arrive_as_they_print():
         INSERT INTO p VALUES ('{key}', 'glad', 'ab', 12345678901234567890.00, '2020-01-02', true)"""
     with postgres_schema(script) as url:
         assert load(url, "P/5")[0] == {"P": [(key, "glad", "ab", "12345678901234567890", "2020-01-02", 1)]}
+
+
+def test_a_query_keeps_to_the_memory_budget():
+    model = srlc.parse('data A = sql "SELECT x.range, y.range FROM range(3000) x, range(3000) y"\n1: A(X, Y) -> T(X)')
+    assert "this query needs more than the 20.0 MB" in refusal(model.compile, {"T_targets": [1]}, memory="20M")
