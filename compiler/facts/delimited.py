@@ -158,6 +158,8 @@ class DelimitedFile(Tabular):
         remedy = f"for a header, declare {by_names} in the model; for a fact, {by_numbers}, or add a header"
         if predicate is None:
             remedy = f"name a column by its heading or, if there is no header, as `{column_name(0)}`"
+        elif self.mentioned_at:  # a config or `.data` file, where nothing can be declared
+            remedy = f"give the file the header `{layout.separator.join(f'arg{n + 1}' for n in range(width))}`"
         alone = replace(self, layout=replace(layout, limit=start + 1))
         row = FirstRow(cells, below, predicate, span, remedy, alone, title)
         for place, other in enumerate(below[:_TITLE_ROWS]):

@@ -35,11 +35,11 @@ def to_frame(table: Table, constants: Constants) -> pd.DataFrame:
     import pandas as pd
 
     columns = []
-    for column, codes in zip(table.columns, table.arguments, strict=True):
+    for column, codes, name in zip(table.columns, table.arguments, _headings(table), strict=True):
         if column.integer and codes.min(initial=0) >= 0:
-            columns.append(pd.Series(codes, dtype=np.int64, name=column.name))
+            columns.append(pd.Series(codes, dtype=np.int64, name=name))
         else:
-            texts = pd.Series(constants.decode(codes), dtype=str, name=column.name)
+            texts = pd.Series(constants.decode(codes), dtype=str, name=name)
             columns.append(pd.to_numeric(texts) if column.integer else texts)
     return pd.concat([*columns, pd.Series(table.values, name="value")], axis=1)
 

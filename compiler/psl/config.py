@@ -10,7 +10,7 @@ from srlc.compiler.facts.entries import ROLES, declare_predicate, java_predicate
 from srlc.compiler.facts.schema import ArgumentType, Predicate, Role
 from srlc.compiler.facts.sources import RowSource
 from srlc.compiler.psl.checker import check_rules
-from srlc.compiler.psl.evaluators import read_evaluators
+from srlc.compiler.psl.evaluators import default_evaluators, read_evaluators
 from srlc.compiler.psl.known_options import review_options
 from srlc.compiler.psl.options import FITTED_OPTION, flag, read_options
 from srlc.compiler.psl.phase import Phase
@@ -86,7 +86,9 @@ class _Reader:
         texts = tuple(text for holder in holders if "rules" in holder for text in self._rules(holder["rules"]))
         options = read_options(self.phase_options(name), tuple(self.forced_open))
         evaluators = (one for given in self.evaluations for one in read_evaluators(*given, self.phase_options(name)))
-        options = replace(options, evaluators=tuple(evaluators))
+        scored = (predicate for key, predicate in self.predicates.items() if (key, Role.TARGETS) in self.data)
+        defaults = default_evaluators(scored, self.phase_options(name))
+        options = replace(options, evaluators=tuple(evaluators), default_evaluators=tuple(defaults))
         return Phase(texts, check_rules(texts, self.predicates), options, self._catalog(data or name))
 
     def _catalog(self, phase: str) -> dict[tuple[str, Role], list[RowSource]]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from srlc.compiler.facts.schema import Predicate
 from srlc.compiler.psl.options import flag, number
-from srlc.grammar.diagnostics import did_you_mean, error
+from srlc.grammar.diagnostics import InputError, did_you_mean, error
 from srlc.grammar.source import Span
 
 if TYPE_CHECKING:
@@ -46,15 +47,31 @@ def read_evaluators(entry: Entry, predicate: Predicate, options: Mapping[str, En
             raise error("this evaluation names no `evaluator`", item.span)
         kind = evaluator_kind(keys["evaluator"].text("an evaluator"), keys["evaluator"].span)
         own = {**options, **(keys["options"].mapping("`options`") if "options" in keys else {})}
-        places = own.get("categoricalevaluator.categoryindexes") if kind == "categorical" else None
-        yield Evaluator(
-            kind,
-            predicate.key,
-            number(own, f"{kind}evaluator.threshold", Evaluator.threshold),
-            _categories(places, predicate) if places else Evaluator.categories,
-            flag(own, "eval.includeobs", False),
-            flag(own, "eval.closetruth", False),
-        )
+        yield _evaluator(kind, predicate, own)
+
+
+def default_evaluators(predicates: Iterable[Predicate], options: Mapping[str, Entry]) -> Iterator[Evaluator]:
+    """Every kind for every predicate, as the phase's options set it."""
+    for predicate, kind in itertools.product(predicates, KINDS):
+        try:
+            yield replace(_evaluator(kind, predicate, options, unless_given=()), targets_only=True)
+        except InputError:  # the category indexes may be meant for another predicate
+            if kind != "categorical":
+                raise
+
+
+def _evaluator(
+    kind: str, predicate: Predicate, options: Mapping[str, Entry], unless_given: tuple[int, ...] = Evaluator.categories
+) -> Evaluator:
+    places = options.get("categoricalevaluator.categoryindexes") if kind == "categorical" else None
+    return Evaluator(
+        kind,
+        predicate.key,
+        number(options, f"{kind}evaluator.threshold", Evaluator.threshold),
+        _categories(places, predicate) if places else unless_given,
+        flag(options, "eval.includeobs", False),
+        flag(options, "eval.closetruth", False),
+    )
 
 
 def _categories(entry: Entry, predicate: Predicate) -> tuple[int, ...]:

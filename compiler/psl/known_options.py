@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from srlc.compiler.psl.options import FITTED_OPTION, flag
+from srlc.compiler.psl.options import FITTED_OPTION, GROUND_RULES_OPTION, flag
 from srlc.grammar.config_parser import Entry
 from srlc.grammar.diagnostics import Diagnostic, did_you_mean, raise_errors, warning
 
@@ -25,6 +25,7 @@ HONOURED = {FITTED_OPTION} | _names("""
     pam: throw
     runtime: db.intids inference inference.clearrules inference.method learn learn.method learn.output.model.path
     runtime: inference.output.results inference.output.results.dir
+    runtime: inference.output.groundrules inference.output.groundrules.path
 """)
 _PLATFORM = _names("""
     atomstore: overallocation storeallatoms
@@ -42,7 +43,7 @@ _PLATFORM = _names("""
     project: version
     rdbmsdatabase: fetchsize
     runtime: db.h2.inmemory db.h2.path db.pg.name db.sqlite.inmemory db.sqlite.path db.type
-    runtime: help inference.commit log.level version
+    runtime: help inference.commit log.level output.atoms.all version
     runtimestats: collect period
     streamingtermstore: pagelocation pagesize randomizepageaccess shufflepage warnunsupportedrules
 """)
@@ -81,14 +82,7 @@ _WITHOUT_EFFECT = (
     (_SOLVERS, "for the reference's solvers; srlc solves to `--tolerance`"),
     (_LEARNERS, "for the reference's learners; srlc has its own"),
 )
-# Switches that ask for something that srlc does another way, or not at all.
-_GROUND_RULES = "runtime.inference.output.groundrules"
-_UNMET = {
-    _GROUND_RULES: ("warning", "print them with `srlc compile --show ground`"),
-    "runtime.output.atoms.all": ("warning", "results hold the targets only"),
-    "inference.skip": ("error", "to ground without solving, run `srlc compile`"),
-}
-KNOWN = HONOURED | _PLATFORM | _SOLVERS | _LEARNERS | {*_UNMET, f"{_GROUND_RULES}.path"}
+KNOWN = HONOURED | _PLATFORM | _SOLVERS | _LEARNERS | {"inference.skip"}
 
 
 def review_options(*option_maps: Mapping[str, Entry]) -> list[Diagnostic]:
@@ -96,6 +90,10 @@ def review_options(*option_maps: Mapping[str, Entry]) -> list[Diagnostic]:
     found = [diagnostic for options in option_maps for diagnostic in _faults(options)]
     raise_errors(found)
     given = dict.fromkeys(name for options in option_maps for name in options)
+    switches = [options for options in option_maps if flag(options, GROUND_RULES_OPTION, False)]
+    if switches and f"{GROUND_RULES_OPTION}.path" not in given:
+        hint = f"name their file in `{GROUND_RULES_OPTION}.path`, or print them with `srlc compile --show ground`"
+        found.append(warning("the ground rules are not written", switches[0][GROUND_RULES_OPTION].key, hint))
     groups = (([f"`{name}`" for name in given if name in names], why) for names, why in _WITHOUT_EFFECT)
     if parts := [f"{', '.join(names)} ({why})" for names, why in groups if names]:
         found.append(Diagnostic(f"these options have no effect: {'; '.join(parts)}", severity="note"))
@@ -108,6 +106,5 @@ def _faults(options: Mapping[str, Entry]) -> Iterator[Diagnostic]:
             flat = "write nested options as one name with dots" if isinstance(entry.value, dict) else None
             hint = flat or did_you_mean(name, sorted(KNOWN)) or "PSL 2.4 does not have it either, so remove it"
             yield Diagnostic(f"unknown option `{name}`", entry.key, hint)
-        elif name in _UNMET and flag(options, name, False):
-            severity, hint = _UNMET[name]
-            yield (warning if severity == "warning" else Diagnostic)(f"`{name}` is not supported", entry.key, hint)
+        elif name == "inference.skip" and flag(options, name, False):
+            yield Diagnostic(f"`{name}` is not supported", entry.key, "to ground without solving, run `srlc compile`")

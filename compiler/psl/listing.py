@@ -51,3 +51,13 @@ def ground_lines(program: GroundProgram, weights: Floats) -> Iterator[str]:
             distance = " + ".join([*terms, f"{block.constants[row] + 0.0:g}"]).replace(" + -", " - ")
             potential = _FORMS[block.kind].format(weight=weights[weight_ids[row]], distance=distance)
             yield f"{potential}    # {program.ground_rule(number, row)}"
+
+
+def ground_rule_rows(program: GroundProgram, weights: Floats) -> Iterator[str]:
+    """The reference PSL's table of ground rules, with each rule in the user's own syntax."""
+    yield "Weight\tSquared?\tRule\n"
+    for number, part in enumerate(program.groundings):
+        block = part.block
+        squared = str(block.kind is Kind.SQUARED).lower()
+        for row, weight in enumerate(np.broadcast_to(weights[block.weight_ids], len(block)).tolist()):
+            yield f"{'.' if block.kind.hard else weight}\t{squared}\t{program.ground_rule(number, row)}\n"

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from srlc.grammar.config_parser import Entry
 
 FITTED_OPTION = "srlc.fitted"  # `learn` writes it into a config, which then infers without learning again
+GROUND_RULES_OPTION = "runtime.inference.output.groundrules"
 
 _INFERENCE_METHODS = tuple(
     f"{name}Inference" for name in ("ADMM", "MPE", "SGD", "SGDStreaming", "DualBCD", "DistributedDualBCD")
@@ -47,6 +48,8 @@ class Options:
     loss: str | None = None  # for learning
     model_output: str | None = None  # the file for the rules that a config learns before inferring
     evaluators: tuple[Evaluator, ...] = ()
+    default_evaluators: tuple[Evaluator, ...] = ()  # with the phase's options, for what `evaluations` do not name
+    ground_rules_output: str | None = None  # the file for the ground rules
 
     def relaxed_weight(self, largest: float) -> float:
         """The reference sets this after it has scaled the largest weight to 1; here weights keep their units."""
@@ -105,6 +108,7 @@ def read_options(options: Mapping[str, Entry], forced_open: tuple[str, ...]) -> 
     flag(options, "runtime.inference", True)  # the verb decides, but a misspelt value is still a fault
     writes = flag(options, "runtime.inference.output.results", True)
     output = options.get("runtime.inference.output.results.dir") if writes else None
+    listing = options.get(f"{GROUND_RULES_OPTION}.path") if flag(options, GROUND_RULES_OPTION, False) else None
     return Options(
         forced_open=forced_open,
         skip_unlisted=not flag(options, "pam.throw", True),
@@ -113,5 +117,6 @@ def read_options(options: Mapping[str, Entry], forced_open: tuple[str, ...]) -> 
         relax_squared=flag(options, "inference.relax.squared", True),
         normalize=flag(options, "inference.normalize", True),
         output=output.path("the results folder") if output else None,
+        ground_rules_output=listing.path("the path of the ground rules") if listing else None,
         **_learning(options),
     )

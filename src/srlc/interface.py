@@ -195,10 +195,19 @@ class Program(Summarised):
         """The folder for results, if the model names one."""
         return None
 
+    def write_listings(self) -> None:
+        """Write what the model asks for beside its results: for a PSL config, the ground rules."""
+        return
+
     def result_paths(self, folder: PathLike, format: Format = "txt") -> dict[str, Path]:
         """Where results would be written. Raises if one of the files is, or would become, an input."""
+        from srlc.compiler.facts.formats import table_suffix
+
         if format not in get_args(Format):
             raise error(f"unknown format `{format}`", hint=f"choose from {', '.join(get_args(Format))}")
+        if Path(folder).is_file() or (table_suffix(Path(folder)) and not Path(folder).is_dir()):
+            hint = "name a folder, which gets a file for each predicate; `--format` chooses their kind"
+            raise error(f"the output `{folder}` names a file", hint=hint)
         paths = {key: Path(folder) / f"{key}.{format}" for key in self.target_predicates()}
         for path in paths.values():
             self.inputs.refuse_as_output(path)
@@ -218,10 +227,13 @@ class Result(Summarised):
     def __getitem__(self, predicate: str) -> pd.DataFrame:
         from srlc.compiler.facts.writing import to_frame
 
+        return to_frame(self._table(predicate), self.constants)
+
+    def _table(self, predicate: str) -> Table:
         if predicate not in self:
             hint = did_you_mean(predicate, self.tables) or f"those with targets are {', '.join(self.tables)}"
             raise KeyError(f"`{predicate}` has no targets; {hint}")
-        return to_frame(self._usable_tables()[predicate_key(predicate)], self.constants)
+        return self._usable_tables()[predicate_key(predicate)]
 
     def __contains__(self, predicate: str) -> bool:
         return predicate_key(predicate) in self.tables
@@ -284,7 +296,7 @@ class Result(Summarised):
 
     def rows(self, predicate: str, limit: int | None = None) -> list[tuple[Any, ...]]:
         """A predicate's targets as tuples: the arguments as text, then the value."""
-        table = self._usable_tables()[predicate_key(predicate)]
+        table = self._table(predicate)
         arguments = (self.constants.decode(codes[:limit]) for codes in table.arguments)
         return list(zip(*arguments, table.values[:limit].tolist(), strict=True))
 

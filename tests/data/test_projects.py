@@ -4,7 +4,7 @@ import json
 
 import pytest
 from data_support import refusal
-from support import Recorder, compile_model, solve, values_of, write_files
+from support import Recorder, compile_model, run_srlc, solve, values_of, write_files
 
 import srlc
 
@@ -165,3 +165,27 @@ def test_sgd_relaxes_hard_rules():
     config = {**CONFIG, "rules": ["T(X) = 1 .", "1: !T(X) ^2"]}
     options = {"runtime.inference.method": "org.linqs.psl.application.inference.mpe.SGDInference"}
     assert solve({**config, "options": options})[0] == pytest.approx({"T(a)": 100 / 101}, abs=1e-3)
+
+
+def test_ground_rules_are_written_where_a_config_asks(tmp_path):
+    switch = {"runtime.inference.output.groundrules": True}
+    config = {**CONFIG, "rules": ["2: A(X) -> T(X) ^2", "T(X) <= 0.25 ."]}
+    assert "not written" in solve({**config, "options": switch})[1]
+    options = switch | {"runtime.inference.output.groundrules.path": "ground.txt"}
+    write_files(tmp_path, {"model.json": json.dumps({**config, "options": options})})
+    assert run_srlc("infer", "model.json", cwd=tmp_path).returncode == 0
+    rows = ["Weight\tSquared?\tRule", "2.0\ttrue\tA('a') -> T('a')", ".\tfalse\tT('a') <= 0.25"]
+    assert (tmp_path / "ground.txt").read_text().splitlines() == rows
+
+
+def test_other_data_needs_no_table_for_a_predicate_that_no_rule_uses(tmp_path):
+    config = {**CONFIG, "predicates": CONFIG["predicates"] | {"Spare/1": {}}}
+    text = "predicates: {A/1: closed, T/1: open}\nobservations: {A: [[b]]}\ntargets: {T: [[b]]}"
+    for data in ({"A": ["b"], "T_targets": ["b"]}, write_files(tmp_path, {"b.data": text}) / "b.data"):
+        assert solve(config, data) == (pytest.approx({"T(b)": 0.5}, abs=1e-3), "")
+
+
+def test_a_config_is_not_told_to_declare_columns(tmp_path):
+    path = write_files(tmp_path, {"a.csv": "gene\nb\n"}) / "a.csv"
+    predicates = CONFIG["predicates"] | {"A/1": {"observations": [str(path)]}}
+    assert "give the file the header `arg1`" in refusal(solve, {**CONFIG, "predicates": predicates})

@@ -54,3 +54,18 @@ def test_the_format_flag(tmp_path):
     assert "read as data" in run_srlc(*command, ".", cwd=tmp_path).stderr
     assert run_srlc(*command, "out", cwd=tmp_path).returncode == 0
     assert (tmp_path / "out" / "T.csv").read_text().startswith("arg1,value\na,0.2")
+
+
+def test_a_frame_has_one_column_named_value():
+    assert list(result_for(["a"], "value")[0]["T"].columns) == ["arg1", "value"]
+
+
+def test_the_output_is_not_a_file_name(tmp_path):
+    assert "names a file" in refusal(result_for(["a"])[0].write, tmp_path / "out.csv")
+    assert not list(tmp_path.iterdir())
+
+
+def test_zero_is_written_without_a_sign(tmp_path):
+    data = {"T": [("a", "b", 0)], "T_targets": [("b", "a")]}
+    (path,) = compile_model("T(X, Y) = T(Y, X) .  1: T(X, Y) = 1 ^2", data)[0].infer().write(tmp_path)
+    assert path.read_text() == "b\ta\t0.0\n"

@@ -138,3 +138,28 @@ def test_other_truth_under_the_same_ids_is_scored_but_corrected_truth_is_not(sha
 def test_there_must_be_truth():
     with pytest.raises(srlc.InputError, match="nothing to score"):
         compile_model("1: !T(X)", {"T_targets": ["a"]})[0].evaluate()
+
+
+def true_only(**options):
+    targets = {"targets": [["a"], ["b"]], "truth": [["a", 1]]}
+    predicates = {"A/1": {"observations": [["a", 0.8], ["b", 0.6]]}, "T/1": targets}
+    return {"rules": ["1: T(X) = A(X) ^2"], "predicates": predicates, "options": options}
+
+
+@pytest.mark.parametrize("settings", [{}, {"evaluator": "auc, discrete"}])
+@pytest.mark.parametrize(("threshold", "accuracy"), [(0.5, 0.5), (0.7, 1)])
+def test_a_configs_options_hold_for_evaluators_that_it_does_not_name(settings, threshold, accuracy):
+    program, recorder = compile_model(true_only(**{"eval.closetruth": True, "discreteevaluator.threshold": threshold}))
+    assert program.evaluate(**settings)["T"]["accuracy"] == accuracy
+    assert not recorder.text
+
+
+def test_truth_without_false_atoms_is_not_scored_in_silence():
+    program, recorder = compile_model(true_only())
+    program.evaluate()
+    assert "every true value of `T` is 1" in recorder.text
+
+
+def test_a_threshold_is_not_a_percentage():
+    with pytest.raises(srlc.InputError, match="from 0 to 1"):
+        compile_model(true_only())[0].evaluate(threshold=50)

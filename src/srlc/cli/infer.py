@@ -38,7 +38,10 @@ def infer(
             program.result_paths(folder, format or "txt")  # refuse a bad folder before the work, not after
         elif format:
             raise error("`--format` is for result files", hint="name their folder with `--output`")
-        present(program.infer(tolerance=tolerance, max_iterations=max_iterations), folder, terminal, format or "txt")
+        result = program.infer(tolerance=tolerance, max_iterations=max_iterations)
+        if result.status != "infeasible":
+            program.write_listings()
+        present(result, folder, terminal, format or "txt")
 
 
 def present(result: Result, folder: Path | None, terminal: Terminal, format: Format = "txt") -> None:

@@ -38,6 +38,11 @@ class Settings(learning.Settings):
     threshold: float | None = None
     include_observed: bool = False
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise error("the threshold must be a number from 0 to 1")
+
 
 def evaluate(program: PslProgram, settings: Settings) -> Evaluation:
     ground = program.ground
@@ -69,14 +74,17 @@ def _solved(result: PslResult) -> Floats:
 
 
 def chosen_evaluators(program: PslProgram, settings: Settings) -> Iterator[Evaluator]:
-    facts, configured = program.ground.facts, program.model.inference.options.evaluators
+    facts, options = program.ground.facts, program.model.inference.options
+    configured = [evaluator for evaluator in options.evaluators if evaluator.predicate in variable_ranges(facts)]
     for key in variable_ranges(facts):
         own = [evaluator for evaluator in configured if evaluator.predicate == key]
         if settings.evaluator or not configured:
             places = label_places(program.ground.rule_set, key)
-            suitable = suitable_kinds(facts.table(key, Role.TRUTH), bool(places))
-            kinds = map(evaluator_kind, settings.evaluator.split(",")) if settings.evaluator else suitable
-            own = [Evaluator(kind, key, categories=places or Evaluator.categories, targets_only=True) for kind in kinds]
+            names = settings.evaluator.replace(",", " ").split() if settings.evaluator else ()
+            kinds = [*map(evaluator_kind, names)] or suitable_kinds(facts.table(key, Role.TRUTH), bool(places))
+            known = {e.kind: e for e in (*options.default_evaluators, *own) if e.predicate == key}
+            own = [known.get(kind) or Evaluator(kind, key, categories=(), targets_only=True) for kind in kinds]
+            own = [dataclasses.replace(e, categories=e.categories or places or Evaluator.categories) for e in own]
         for evaluator in own:
             threshold = evaluator.threshold if settings.threshold is None else settings.threshold
             include_observed = evaluator.include_observed or settings.include_observed
@@ -119,6 +127,10 @@ def _scored_truth(program: PslProgram, key: str, evaluators: Sequence[Evaluator]
         program.resources.monitor.report(
             warning(f"{left_out:,} truth rows of `{name}` have no target, and {outcome}", hint=hint)
         )
+    is_complete = any(evaluator.kind == "categorical" or evaluator.close_truth for evaluator in evaluators)
+    if not is_complete and len(scored) and scored.values.min() == 1 and len(among(truth, targets)) < len(targets):
+        message = f"every true value of `{facts.predicates[key].name}` is 1, and targets without truth are not scored"
+        program.resources.monitor.report(warning(message, hint="list the false targets too, with the value 0"))
     return truth if counts_all else scored
 
 

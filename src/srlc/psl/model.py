@@ -8,20 +8,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from srlc.compiler.facts.schema import predicate_key
 from srlc.compiler.monitor import Monitor, Resources
 from srlc.compiler.psl.checker import check_rules
 from srlc.compiler.psl.phase import Phase
+from srlc.grammar import psl_ast as ast
 from srlc.grammar.declarations import Values
 from srlc.grammar.diagnostics import error, plural
 from srlc.grammar.source import Source
 from srlc.grammar.syntax import outline
-from srlc.interface import Model
+from srlc.interface import Model, PathLike
 from srlc.psl import rewriting
 from srlc.text import text_table
 
 if TYPE_CHECKING:
     from srlc.compiler.facts.discovery import Data
     from srlc.grammar.config_parser import Entry
+    from srlc.inputs import Inputs
     from srlc.psl.learning import Learned
     from srlc.psl.program import PslProgram
     from srlc.psl.storage import Stored
@@ -38,6 +41,7 @@ class PslModel(Model):
     config: Entry | None = None  # if it is a config
     format: str = "psl"  # the ending of its text's file
     learned: Learned | None = None  # how it was fitted, if `learn` made it
+    inputs: Inputs | None = None  # and from which files
 
     language = "psl"
 
@@ -69,7 +73,13 @@ class PslModel(Model):
     def phases(self) -> list[Phase]:
         return [self.learning, self.inference] if self.learning else [self.inference]
 
-    def refitted(self, refit: rewriting.Refit, learned: Learned, fingerprints: str) -> PslModel:
+    @property
+    def used_predicates(self) -> set[str]:
+        """The keys of those that some rule mentions."""
+        nodes = (node for phase in self.phases for rule in phase.rule_set.rules for node in ast.walk(rule.syntax))
+        return {predicate_key(node.predicate) for node in nodes if isinstance(node, ast.Atom)}
+
+    def refitted(self, refit: rewriting.Refit, learned: Learned, fingerprints: str, inputs: Inputs) -> PslModel:
         """This model, rewritten with the weights that `refit` gives its rules, and marked with its training truth."""
         from srlc.fingerprints import as_option, replace_fingerprints
 
@@ -79,12 +89,17 @@ class PslModel(Model):
         else:
             text = replace_fingerprints(rewriting.rules_text(self.inference, refit), fingerprints)
             fitted = PslModel.from_rules(Source(self.source.name, text), self.path)
-        fitted.learned = learned
+        fitted.learned, fitted.inputs = learned, inputs
         return fitted
 
     @property
     def _folder(self) -> Path:
         return self.path.parent if self.path else Path()
+
+    def check_output(self, path: PathLike, overwrite: bool = False) -> None:
+        super().check_output(path, overwrite)
+        if self.inputs and not overwrite:
+            self.inputs.refuse_as_output(Path(path))
 
     def _endings(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([self.format, self.language]))
@@ -93,11 +108,10 @@ class PslModel(Model):
         """A config saved under a `.psl` name leaves only the rules that it infers with."""
         if self.config and path.suffix.lower() != ".psl":
             return rewriting.moved_config_text(self.config, self._folder, path.parent)
-        from srlc.fingerprints import fingerprints_in
+        from srlc.fingerprints import fingerprints_in, without_fingerprints
 
-        return rewriting.moved_rules_text(self.inference, path.parent) + (
-            fingerprints_in(self.text) if self.config else ""
-        )
+        rules, marks = rewriting.moved_rules_text(self.inference, path.parent), fingerprints_in(self.text)
+        return rules if fingerprints_in(rules) == marks else without_fingerprints(rules) + marks
 
     def prepare(self, monitor: Monitor | None = None) -> None:
         def load() -> None:
@@ -117,11 +131,12 @@ class PslModel(Model):
         """A `.data` file says what types the predicates have, and which are open."""
         from srlc.compiler.facts.datafile import read_data_file
 
-        declared = read_data_file(path)
+        declared, used = read_data_file(path), self.used_predicates
 
         def typed(phase: Phase) -> Phase:
-            declared.catalog_for(phase.rule_set.predicates.values())  # raises mismatches
-            predicates = {key: declared.predicates[key] for key in phase.rule_set.predicates}
+            needed = [predicate for key, predicate in phase.rule_set.predicates.items() if key in used]
+            declared.catalog_for(needed)  # raises mismatches
+            predicates = {predicate.key: declared.predicates[predicate.key] for predicate in needed}
             options = replace(phase.options, forced_open=declared.open)
             return replace(phase, rule_set=check_rules(phase.texts, predicates), options=options)
 

@@ -20,9 +20,10 @@ from srlc.compiler.psl.atoms import variable_ranges
 from srlc.compiler.psl.checker import check_filters_are_closed
 from srlc.compiler.psl.ground import GroundProgram
 from srlc.compiler.psl.grounding import ground, open_predicates
-from srlc.compiler.psl.listing import ground_lines, sql_lines
+from srlc.compiler.psl.listing import ground_lines, ground_rule_rows, sql_lines
 from srlc.compiler.psl.phase import Phase
 from srlc.compiler.psl.rules import RuleSet
+from srlc.compiler.psl.slips import find_slips
 from srlc.evaluation import Evaluation
 from srlc.grammar.diagnostics import Diagnostic, error, plural, raise_errors
 from srlc.grammar.files import replacing
@@ -66,7 +67,10 @@ class PslProgram(Program):
         declarations = model.inference.rule_set.data
         if data is None and not model.stored:
             raise_errors(misplaced_declarations(declarations))
-        catalog = None if data is None else find_tables(data, predicates, resources.monitor, declarations)
+        catalog = None
+        if data is not None:
+            unused = model.inference.rule_set.predicates.keys() - model.used_predicates  # a config may declare more
+            catalog = find_tables(data, predicates, resources.monitor, declarations, unused, resources.memory)
         inputs = Inputs.of(data, catalog or {}, model.path) | (model.stored.inputs if model.stored else Inputs())
         for phase in model.phases if not model.stored else ():
             inputs |= Inputs.of(None, phase.catalog or {}, *{Path(text.source.name) for text in phase.texts})
@@ -108,6 +112,8 @@ class PslProgram(Program):
             facts = load_facts(phase.rule_set.predicates.values(), catalog, self.resources, atoms)
             for feed in self.feeds:
                 facts = feed.added_to(facts)
+            for diagnostic in find_slips(phase.rule_set, facts):
+                self.resources.monitor.report(diagnostic)
             if self.resources.cluster:
                 from srlc.cluster.grounding import ground_on
 
@@ -130,9 +136,7 @@ class PslProgram(Program):
     def rule_set(self) -> RuleSet:
         """If a config asks to learn before inferring, these rules have the learned weights."""
         rule_set = self.ground.rule_set
-        return (
-            with_learned(rule_set, self.learning_ground, self._learned_first.weights) if self.model.learns else rule_set
-        )
+        return with_learned(rule_set, self.learning_ground, self.learned_weights) if self.model.learns else rule_set
 
     @property
     def weights(self) -> Floats:
@@ -177,7 +181,7 @@ class PslProgram(Program):
         chosen, ground = read_settings(Settings, settings, "learning a PSL model"), self.training_ground
         learned = self._learn(ground, chosen)
         return self.model.refitted(
-            lambda rule_set: with_learned(rule_set, ground, learned.weights), learned, fingerprints(ground)
+            lambda rule_set: with_learned(rule_set, ground, learned.weights), learned, fingerprints(ground), self.inputs
         )
 
     def evaluate(self, **settings: Any) -> Evaluation:
@@ -192,8 +196,10 @@ class PslProgram(Program):
         return learn_weights(ground, target_truth(ground), options, settings, self.resources)
 
     @cached_property
-    def _learned_first(self) -> Learned:
-        """The outcome of a config's learn phase."""
+    def learned_weights(self) -> Floats:
+        """The outcome of a config's learn phase. A stored solution keeps the weights that it was solved with."""
+        if (stored := self.model.stored) and stored.solved and stored.solved.learned is not None:
+            return stored.solved.learned
         ground, phase = self.learning_ground, self.model.training
         if path := phase.options.model_output:
             self.inputs.refuse_as_output(Path(path))
@@ -203,7 +209,7 @@ class PslProgram(Program):
             with replacing(Path(path)) as draft:
                 text = rules_text(phase, lambda rule_set: with_learned(rule_set, ground, learned.weights))
                 draft.write_text(text, encoding="utf-8")
-        return learned
+        return learned.weights
 
     def target_predicates(self) -> list[str]:
         return list(variable_ranges(self.ground.facts))
@@ -212,6 +218,12 @@ class PslProgram(Program):
     def default_output(self) -> Path | None:
         folder = self.model.inference.options.output
         return Path(folder) if folder else None
+
+    def write_listings(self) -> None:
+        if path := self.model.inference.options.ground_rules_output:
+            self.inputs.refuse_as_output(Path(path))
+            with replacing(Path(path)) as draft, draft.open("w", encoding="utf-8") as file:
+                file.writelines(ground_rule_rows(self.ground, self.weights))
 
     def save(self, path: PathLike) -> None:
         store(self, Path(path))

@@ -40,6 +40,7 @@ class PslResult(Result):
     @classmethod
     def of(cls, program: PslProgram, solution: Solution) -> PslResult:
         facts = program.ground.facts
+        solution = dataclasses.replace(solution, values=solution.values + 0.0)  # -0.0 would be written with its sign
         tables = {
             key: dataclasses.replace(facts.table(key, Role.TARGETS), values=solution.values[places.start : places.stop])
             for key, places in variable_ranges(facts).items()
@@ -78,12 +79,17 @@ class PslResult(Result):
     @cached_property
     def evaluation(self) -> Evaluation | None:
         """The scores of the config's evaluators, if it has any, and truth for them."""
-        from srlc.psl.evaluating import score
+        from srlc.fingerprints import was_fitted_on
+        from srlc.psl.evaluating import score, training_marks
+        from srlc.psl.scoring import true_targets
 
         evaluators = self.program.model.inference.options.evaluators
         if not evaluators or self.status == Status.INFEASIBLE:
             return None
-        evaluation = score(self.program, self.solution.values, evaluators, "scored against the truth")
+        marks, truths = training_marks(self.program), true_targets(self.program.ground.facts)
+        was_seen = any(was_fitted_on(marks, name, truth, self.constants) for name, truth in truths.items())
+        protocol = f"scored against the truth{' that the weights were fitted to' if was_seen else ''}"
+        evaluation = score(self.program, self.solution.values, evaluators, protocol)
         return evaluation if evaluation.scores else None
 
     @property
@@ -141,7 +147,8 @@ class PslResult(Result):
 
         if self.problem:
             raise SolveError(self.problem)
-        store(self.program, Path(path), Solved(self.solution, self.duals))
+        learned = self.program.learned_weights if self.program.model.learns else None
+        store(self.program, Path(path), Solved(self.solution, self.duals, learned))
 
     def _report(self, path: Path) -> None:
         from srlc.psl.reporting import write_report

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 from srlc.compiler.psl.checker import check_rules
 from srlc.compiler.psl.phase import Phase
 from srlc.compiler.psl.rules import Rule, RuleSet
-from srlc.fingerprints import fingerprints_in
+from srlc.fingerprints import fingerprints_in, without_fingerprints
 from srlc.grammar.declarations import Values
 from srlc.grammar.diagnostics import did_you_mean, error, plural
 from srlc.grammar.source import Source
 from srlc.naming import split_atom
+from srlc.psl.evaluating import training_marks
 from srlc.psl.model import PslModel
-from srlc.psl.rewriting import rules_text
+from srlc.psl.rewriting import rule_texts, rules_text
 
 if TYPE_CHECKING:
     from srlc.psl.program import PslProgram
@@ -32,10 +33,11 @@ def reweighted_model(program: PslProgram, weights: Weights) -> PslModel:
         if not isinstance(value, Real) or not 0 <= value < math.inf:
             raise error(f"the weight for `{which}` must be a number, 0 or more")
         rule_set = _with_weight(rule_set, which, float(value))
-    marks = fingerprints_in(model.text) if model.config else ""
-    source = Source(model.source.name, rules_text(model.inference, lambda _: rule_set) + marks)
-    phase = Phase((source.whole,), check_rules([source.whole], rule_set.predicates), model.inference.options)
-    return PslModel(source, model.path, phase)
+    texts = rule_texts(model.inference, lambda _: rule_set)
+    phase = Phase(texts, check_rules(texts, rule_set.predicates), model.inference.options)
+    # The marks include the truth of a learn phase, as the weights have seen it.
+    text = without_fingerprints(rules_text(phase)) + fingerprints_in(training_marks(program))
+    return PslModel(Source(model.source.name, text), model.path, phase)
 
 
 def _with_weight(rule_set: RuleSet, which: str | int, value: float) -> RuleSet:

@@ -14,7 +14,7 @@ from srlc.compiler.psl.options import FITTED_OPTION
 from srlc.compiler.psl.phase import Phase
 from srlc.compiler.psl.rules import RuleSet
 from srlc.grammar import psl_ast as ast
-from srlc.grammar.source import Span
+from srlc.grammar.source import Source, Span
 from srlc.grammar.syntax import number_text
 
 if TYPE_CHECKING:
@@ -66,11 +66,17 @@ def _before_number(weight: ast.Weight) -> str:
     return named[0] if named else ""
 
 
+def rule_texts(phase: Phase, refit: Refit, edits: Edits | None = None) -> tuple[Span, ...]:
+    """A phase's texts with new weights. Each still starts on its own line of its own file."""
+    changes, blocks = _weight_edits([phase], refit)
+    *texts, last = (apply(text, changes | (edits or {})) for text in phase.texts)
+    texts.append("\n\n".join([last.rstrip("\n"), *(block for _, block in blocks.values())]) + "\n")
+    return tuple(Source(old.source.name, new, old.line).whole for old, new in zip(phase.texts, texts, strict=True))
+
+
 def rules_text(phase: Phase, refit: Refit = lambda rule_set: rule_set, edits: Edits | None = None) -> str:
     """A phase's rules as a `.psl` file."""
-    changes, blocks = _weight_edits([phase], refit)
-    text = "\n".join(apply(text, changes | (edits or {})) for text in phase.texts)
-    return "\n\n".join([text.rstrip("\n"), *(block for _, block in blocks.values())]) + "\n"
+    return "\n".join(text.text for text in rule_texts(phase, refit, edits))
 
 
 def moved_rules_text(phase: Phase, folder: Path) -> str:

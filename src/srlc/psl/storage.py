@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 class Solved:
     solution: Solution
     duals: Floats  # one for each potential
+    learned: Floats | None = None  # the weights that a config's learn phase found
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ def store(program: PslProgram, path: Path, solved: Solved | None = None) -> None
         archive.header["learns"] = program.model.learns
     if solved:
         arrays = {"values": archive.add_array(solved.solution.values), "duals": archive.add_array(solved.duals)}
+        if solved.learned is not None:
+            arrays["learned"] = archive.add_array(solved.learned)
         archive.header["solution"] = arrays | {name: getattr(solved.solution, name) for name in _FIGURES}
     archive.write(path, "psl")
 
@@ -57,7 +60,7 @@ def restore(archive: ArchiveReader) -> PslModel:
     phase, ground = _restore_phase(archive, archive.header["inference"])
     header = archive.header
     learning, learning_ground = _restore_phase(archive, header["learning"]) if "learning" in header else (None, None)
-    solved = _restore_solution(archive, header["solution"], ground) if "solution" in header else None
+    solved = _restore_solution(archive, header["solution"], ground, learning_ground) if "solution" in header else None
     stored = Stored(ground, Inputs.from_json(header["inputs"], archive.path), learning_ground, solved)
     source = archive.span(header["model"]).source
     return PslModel(source, archive.path, phase, learning, bool(header.get("learns")), stored)
@@ -66,12 +69,17 @@ def restore(archive: ArchiveReader) -> PslModel:
 _FIGURES = {"objective": float, "gap": float, "error": float, "violation": float, "iterations": int}
 
 
-def _restore_solution(archive: ArchiveReader, stored: dict[str, Any], ground: GroundProgram) -> Solved:
+def _restore_solution(
+    archive: ArchiveReader, stored: dict[str, Any], ground: GroundProgram, learning: GroundProgram | None
+) -> Solved:
     values, duals = (archive.array(stored[name], np.float64, 1) for name in ("values", "duals"))
     require((len(values), len(duals)) == (ground.field.variable_count, len(ground.field)))
     require(np.isfinite(values).all() and np.isfinite(duals).all())
     figures = {name: kind(stored[name]) for name, kind in _FIGURES.items()}
-    return Solved(Solution(Status.OPTIMAL, values, **figures), duals)
+    if (learned := stored.get("learned")) is not None:
+        learned = archive.array(learned, np.float64, 1)
+        require(learning and len(learned) == learning.weight_starts[-1] and ((learned >= 0) & (learned < np.inf)).all())
+    return Solved(Solution(Status.OPTIMAL, values, **figures), duals, learned)
 
 
 def _store_phase(archive: ArchiveWriter, phase: Phase, ground: GroundProgram) -> dict[str, Any]:
@@ -127,7 +135,6 @@ def _restore_phase(archive: ArchiveReader, stored: dict[str, Any]) -> tuple[Phas
     options: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value for name, value in stored["options"].items()
     }
-    options["evaluators"] = tuple(
-        Evaluator(**own | {"categories": tuple(own["categories"])}) for own in options["evaluators"]
-    )
+    for name in options.keys() & {"evaluators", "default_evaluators"}:
+        options[name] = tuple(Evaluator(**own | {"categories": tuple(own["categories"])}) for own in options[name])
     return Phase(texts, rule_set, Options(**options)), ground
