@@ -27,13 +27,30 @@ def row_keys(codes: Codes) -> NDArray[np.int64]:
     return keys
 
 
+def _sorted(keys: NDArray[np.int64]) -> tuple[NDArray[np.int64], Places]:
+    """Keys from 0 up, in order, and their places. Sorting words that hold both is several times faster than argsort."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        order = np.argsort(keys, stable=True)
+        return keys[order], order
+    words = keys << bits
+    words |= np.arange(len(keys))
+    words.sort()
+    return words >> bits, np.bitwise_and(words, (1 << bits) - 1, out=words)
+
+
+def _is_dense(span: int, count: int) -> bool:
+    """Whether a table of all possible keys is cheaper than a sort."""
+    return span <= 4 * count + 1024
+
+
 def distinct_rows(codes: Codes) -> Codes:
     """Each row once, sorted."""
-    codes = np.sort(codes) if len(codes) == 1 else codes  # many times faster than sorting places
+    codes = np.sort(codes) if len(codes) == 1 else codes
     keys = codes[0] if len(codes) == 1 else row_keys(codes)
     if (keys[1:] < keys[:-1]).any():
-        order = np.argsort(keys)
-        codes, keys = codes.take(order, axis=1), keys[order]
+        keys, order = _sorted(keys)
+        codes = codes.take(order, axis=1)
     is_first = np.ones(len(keys), bool)
     is_first[1:] = keys[1:] != keys[:-1]
     return codes.compress(is_first, axis=1)
@@ -53,16 +70,22 @@ def find_rows(wanted: Codes, among: Codes) -> Places:
     """For each row of `wanted`, its place in `among`, or -1."""
     if among.shape[1] == 0:
         return np.full(wanted.shape[1], -1)
-    needles, keys = np.split(row_keys(np.hstack([wanted, among])), [wanted.shape[1]])
-    order = np.argsort(keys)
-    places = order[np.minimum(np.searchsorted(keys[order], needles), len(keys) - 1)]
-    return np.where(keys[places] == needles, places, -1)
+    both = row_keys(np.hstack([wanted, among]))
+    needles, keys = np.split(both, [wanted.shape[1]])
+    if _is_dense(span := int(both.max()) + 1, len(both)):
+        table = np.full(span, -1)
+        table[keys] = np.arange(len(keys))
+        return table[needles]
+    (needles, asked), (keys, order) = _sorted(needles), _sorted(keys)  # searching in order stays within the cache
+    places, found = np.minimum(np.searchsorted(keys, needles), len(keys) - 1), np.empty(len(needles), np.int64)
+    found[asked] = np.where(keys[places] == needles, order[places], -1)
+    return found
 
 
 def group_rows(codes: Codes) -> tuple[Codes, Codes]:
     """Each row once, sorted, and each row's place among those."""
     keys = row_keys(codes) if len(codes) != 1 else np.subtract(codes[0], low := codes.min(initial=0), dtype=np.int64)
-    if (span := int(keys.max(initial=-1)) + 1) <= 4 * len(keys) + 1024:  # a table of all keys is cheaper than a sort
+    if _is_dense(span := int(keys.max(initial=-1)) + 1, len(keys)):
         present = np.zeros(span, bool)
         present[keys] = True
         inverse, count = (np.cumsum(present, dtype=np.int32) - 1).take(keys), int(present.sum())
