@@ -160,11 +160,11 @@ class Presolved:
 
     def _fraction_done(self, reports: Floats, tolerance: float) -> float:
         """Gaps fall about geometrically, so each component counts by the digits that it has gained."""
-        errors, sizes = reports[:, arrays.ERROR], reports[:, arrays.SIZE]
+        errors, sizes = reports[self._schedule.sample][:, [arrays.ERROR, arrays.SIZE]].T
         gaps = np.divide(errors, sizes, out=np.ones(len(sizes)), where=sizes > 0)
         tolerance = min(tolerance, 0.5)
         fractions = np.log(np.clip(gaps, tolerance, 1)) / math.log(tolerance)
-        return min(float(np.average(fractions, weights=self._schedule.work)), 1.0)
+        return min(float(fractions.mean()), 1.0)
 
     def _infeasible(self, values: Floats, iterations: int, conflict: tuple[tuple[int, int], ...]) -> Solution:
         violation = max(block.losses(values).max(initial=0) for block in self.field.blocks if block.kind.hard)

@@ -15,6 +15,7 @@ from srlc.runtime.admm.layout import Layout
 _WORK_PER_THREAD = 20_000  # with less, barriers cost more than another thread gains
 _BATCHES_PER_THREAD = 16
 _POLL_SECONDS = 0.05
+_SAMPLED = 256
 
 
 class Job(NamedTuple):
@@ -36,7 +37,9 @@ class Schedule:
 
         large = np.flatnonzero((self.work >= 2 * _WORK_PER_THREAD) & (self.work * threads > 0.6 * self.total_work))
         batch = max(self.total_work // (threads * _BATCHES_PER_THREAD), _WORK_PER_THREAD // 4)
-        cuts = np.searchsorted(np.cumsum(self.work), np.arange(batch, self.total_work, batch), side="right")
+        ends = np.cumsum(self.work)
+        self.sample = np.searchsorted(ends, np.linspace(0, self.total_work, _SAMPLED))  # of components, by their work
+        cuts = np.searchsorted(ends, np.arange(batch, self.total_work, batch), side="right")
         self.jobs = []
         for first, end in pairwise(sorted({0, len(rows), *cuts.tolist(), *large.tolist(), *(large + 1).tolist()})):
             size = min(threads, int(self.work[first]) // _WORK_PER_THREAD) if first in large else 1

@@ -15,7 +15,7 @@ def test_cached_kernels_load_without_numba():
 
 
 def test_a_missing_or_damaged_cache_is_not_used(tmp_path):
-    path = tmp_path / "cache" / "kernels.bin"
+    path = tmp_path / "kernels.bin"
     assert native._read(path) is None
     native._write(path, b"machine code")
     assert native._read(path) == b"machine code"
