@@ -1,6 +1,10 @@
 """Results as text, CSV and Parquet."""
 
 import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -69,3 +73,26 @@ def test_zero_is_written_without_a_sign(tmp_path):
     data = {"T": [("a", "b", 0)], "T_targets": [("b", "a")]}
     (path,) = compile_model("T(X, Y) = T(Y, X) .  1: T(X, Y) = 1 ^2", data)[0].infer().write(tmp_path)
     assert path.read_text() == "b\ta\t0.0\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes")
+def test_a_private_result_stays_private(tmp_path):
+    result, _ = result_for(["a"])
+    (path,) = result.write(tmp_path)
+    path.chmod(0o600)
+    result.write(tmp_path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_constant_outside_the_terminals_encoding_is_escaped(tmp_path):
+    write_bytes(tmp_path, {"m.psl": "1: !T(X, '中')"})
+    done = run_srlc("compile", "m.psl", cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "\\u4e2d" in done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_under_stdout_is_an_error(tmp_path):
+    command = [sys.executable, "-m", "srlc", "compile", write_bytes(tmp_path, {"m.psl": MODEL}) / "m.psl"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (2, "error: cannot write the output: No space left on device\n")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import io
 import json
 import math
 import sys
@@ -83,12 +85,20 @@ def running(as_json: bool, quiet: bool) -> Iterator[Terminal]:
     terminal = Terminal(as_json, quiet)
     errors: tuple[Diagnostic, ...] = ()
     code = 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a constant may lie outside the terminal's encoding
     try:
         yield terminal
+        sys.stdout.flush()
     except SrlcError as failure:
         errors, code = failure.diagnostics, UNSOLVED if isinstance(failure, SolveError) else BAD_INPUT
     except MemoryError:
         errors, code = (Diagnostic("out of memory"),), BAD_INPUT
+    except OSError as failure:
+        if failure.errno != errno.ENOSPC:
+            raise
+        sys.stdout = io.StringIO()  # or each later flush would fail again
+        errors, code = (Diagnostic(f"cannot write the output: {failure.strerror}"),), BAD_INPUT
     except KeyboardInterrupt:
         errors, code = (Diagnostic("interrupted"),), INTERRUPTED
     finally:
