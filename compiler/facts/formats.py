@@ -54,7 +54,7 @@ def object_source(name: str, table: Any) -> RowSource:
     if isinstance(table, list | tuple | Set | range):
         listed = sorted(table, key=str) if isinstance(table, Set) else table
         rows = [row if isinstance(row, list | tuple | np.ndarray) else [row] for row in listed]
-        return InlineRows([list(map(_cell_text, row)) for row in rows], f"table `{name}`")
+        return InlineRows([list(map(cell_text, row)) for row in rows], f"table `{name}`")
     if isinstance(table, np.ndarray) and table.ndim in (1, 2):
         table = {f"arg{place + 1}": column.copy() for place, column in enumerate(np.atleast_2d(table.T))}
     if isinstance(table, Mapping):
@@ -77,7 +77,8 @@ def _is_keyed(frame: Any) -> bool:
     return all(frame.index.names) or (frame.index.dtype.kind not in "iu" and len(kinds) == 1 and kinds[0] in "biuf")
 
 
-def _cell_text(cell: Any) -> str | None:
+def cell_text(cell: Any) -> str | None:
+    """A Python value as a constant, or None for a gap."""
     if isinstance(cell, float | np.floating):
         return None if np.isnan(cell) else str(int(cell)) if float(cell).is_integer() else str(cell)
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):  # pandas' gaps, without importing it

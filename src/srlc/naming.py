@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from srlc.compiler.facts.formats import cell_text
 from srlc.compiler.facts.schema import Predicate, predicate_key
 from srlc.compiler.facts.store import Codes, Constants
 from srlc.grammar.diagnostics import InputError, did_you_mean, error, plural
@@ -21,13 +22,13 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ARGUMENT = re.compile(rf"""\s*(?:({_QUOTED})\s*|([^,'"()\s][^,()]*)),""")
 _CALL = re.compile(r"\s*(\w+)\s*[(\[](.*)[)\]]\s*", re.DOTALL)
 _SUGGESTED = 3
-_MAX_COMPARED = 20_000
+MAX_COMPARED = 20_000
 
 
 def split_atom(atom: AtomName) -> tuple[str, list[str]]:
     """A name and its arguments. There are no variables here, so a constant needs quotes only for punctuation."""
     if isinstance(atom, tuple) and atom and isinstance(atom[0], str):
-        return atom[0], list(map(str, atom[1:]))
+        return atom[0], [cell_text(cell) or str(cell) for cell in atom[1:]]
     call = _CALL.fullmatch(atom) if isinstance(atom, str) else None
     if call is None or _ARGUMENT.sub("", inner := call[2] + ","):
         raise error(f"cannot read `{atom}` as an atom", hint="write it as in `Knows(ann, 'bob, jr')`")
@@ -63,7 +64,7 @@ def unknown_atom(name: str, texts: Sequence[str], listed: Codes, constants: Cons
     for text, column in zip(texts, listed, strict=True):
         scores += (same := column == constants.code(text))
         if not same.any():
-            spellings = {known.casefold(): known for known in constants.decode(np.unique(column)[:_MAX_COMPARED])}
+            spellings = {known.casefold(): known for known in constants.decode(np.unique(column)[:MAX_COMPARED])}
             for rank, near in enumerate(difflib.get_close_matches(text.casefold(), spellings, _SUGGESTED, 0.5)):
                 scores += (column == constants.code(spellings[near])) / (2 + rank)
     nearest = (

@@ -199,3 +199,16 @@ def test_constants_take_their_declared_type():
 def test_a_bad_change_is_refused(smokers, change, message):
     with pytest.raises(srlc.InputError, match=message):
         smokers.what_if(**change)
+
+
+def test_an_id_may_be_a_float_as_in_a_row_of_a_frame():
+    program, _ = compile_model(SMOKERS, {"Knows": [(1, 2)], "Smokes": [1], "Smokes_targets": [2]})
+    assert values_of(program.infer().what_if({("Knows", 1.0, 2.0): 0})) == pytest.approx({"SMOKES(2)": 0}, abs=1e-3)
+
+
+def test_a_mistyped_constant_does_not_pass_in_silence():
+    program, recorder = compile_model(SMOKERS, FRIENDS)
+    program.result.what_if({"Knows(cat, dan)": 1}, targets=["Smokes(dan)"])
+    assert not recorder.text
+    program.result.what_if({"Smokes(bobb)": 1})
+    assert "did you mean `bob`" in recorder.text

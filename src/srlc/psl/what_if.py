@@ -16,8 +16,9 @@ from srlc.compiler.psl.editing import EditableAtoms, Edits
 from srlc.compiler.psl.ground import GroundProgram
 from srlc.compiler.psl.grounding import ground, open_predicates
 from srlc.compiler.psl.lookup import TooManyRowsError
-from srlc.grammar.diagnostics import error
-from srlc.naming import AtomName, coded, read_atom
+from srlc.grammar.diagnostics import did_you_mean, error, warning
+from srlc.grammar.syntax import quote
+from srlc.naming import MAX_COMPARED, AtomName, coded, read_atom
 from srlc.psl.model import PslModel
 from srlc.psl.program import PslProgram, check_tolerance
 from srlc.psl.result import PslResult
@@ -88,6 +89,12 @@ def _locally(
     resources = result.program.resources
     for diagnostic in patch.warnings:
         resources.monitor.report(diagnostic)
+    new = atoms.facts.constants.texts[len(result.constants.texts) :]
+    if len(new) and not len(patch.stale) and not any(len(part.block) for part in patch.parts):
+        hint = did_you_mean(new[0], result.constants.texts[:MAX_COMPARED])
+        resources.monitor.report(
+            warning(f"{quote(new[0])} is a new constant, and the change affects no rule", hint=hint)
+        )
     scenario, disturbed = scenario.patched(patch)
     revision, alive = scenario.revision, scenario.balance.alive
     program = EditedProgram(scenario.model, resources, result.program.inputs, revision=revision, alive=alive)
