@@ -172,4 +172,6 @@ class QueryResult(RowSource):
             hint = f"did you mean `{candidate[1]}`?"
         elif texts and "VARCHAR" in str(failure):
             hint = f"{'; '.join(texts)}; correct that, or use `try_cast`"
+        elif "explicit" in str(failure):
+            hint = "text columns are typed by what they hold; cast one as in `zip::TEXT` or `day::DATE`"
         return error(f"this query fails: {reason(failure)}", self.declaration.span, hint)

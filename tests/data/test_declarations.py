@@ -251,3 +251,7 @@ def test_postgres_types_arrive_as_they_print():
 def test_a_query_keeps_to_the_memory_budget():
     model = srlc.parse('data A = sql "SELECT x.range, y.range FROM range(3000) x, range(3000) y"\n1: A(X, Y) -> T(X)')
     assert "this query needs more than the 20.0 MB" in refusal(model.compile, {"T_targets": [1]}, memory="20M")
+
+
+def test_a_query_on_a_column_of_another_type_is_told_how_to_cast():
+    assert "::TEXT" in refusal(load, USERS, "P/1", "data P = sql \"SELECT id FROM users WHERE id LIKE '1%'\"")
