@@ -11,7 +11,7 @@ Tables = dict[str, pd.DataFrame]
 
 FAINT = 1e-6
 NEWTON_STEPS = 15
-RIDGE = 0.01  # cross-validated on Jester's training users
+RIDGE = 0.02  # cross-validated on Jester's training users: near the best for both errors
 
 
 def grid(table: pd.DataFrame) -> pd.DataFrame:

@@ -110,6 +110,19 @@ def test_hidden_values_reach_only_the_truth_table(task, part, predicate, sources
     assert [name for name in before if not before[name].equals(after[name])] == [f"{predicate}_truth"]
 
 
+def test_unreached_papers_get_the_usual_class_of_small_groups():
+    """Class a is the largest, but lies in one long chain; the papers with no link are of class b."""
+    known = [(paper, label, int((paper < 30) == (label == "a"))) for paper in range(1, 45) for label in "ab"]
+    facts = {
+        "Link": [(paper, paper + 1) for paper in range(29)] + [(50, 51)],
+        "Label_obs": known,
+        "Label_targets": [(paper, label) for paper in (0, 50, 51, 52) for label in "ab"],
+    }
+    result = srlc.load(MODELS / "citations" / "citations-best.psl").compile(facts, threads=1).infer()
+    chosen = {paper: label for paper, label, value in result.rows("Label") if value > 0.5}
+    assert chosen == {"0": "a", "50": "b", "51": "b", "52": "b"}
+
+
 def test_poster_tables_show_what_collective_rules_add(sources, tmp_path, monkeypatch, capsys):
     (tmp_path / "cora").symlink_to(sources / "citations")
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
