@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 from support import run_srlc, write_files
-from typer.testing import CliRunner
 
 from srlc.cli import app
 

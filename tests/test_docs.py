@@ -9,8 +9,8 @@ import shlex
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from support import write_files
-from typer.testing import CliRunner
 
 import srlc
 from srlc.cli import app

@@ -4,9 +4,9 @@ import json
 import math
 
 import pytest
+from click.testing import CliRunner
 from oracles.programs import as_config, random_program
 from support import compile_model
-from typer.testing import CliRunner
 
 import srlc
 from srlc.cli import app

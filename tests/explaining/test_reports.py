@@ -4,8 +4,8 @@ import os
 import shutil
 
 import pytest
+from click.testing import CliRunner
 from support import compile_model
-from typer.testing import CliRunner
 
 import srlc
 from srlc.cli import app

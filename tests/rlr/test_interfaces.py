@@ -5,8 +5,8 @@ import pickle
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_score
-from typer.testing import CliRunner
 
 import srlc
 from srlc import RlrClassifier

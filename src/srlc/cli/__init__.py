@@ -6,7 +6,7 @@ import gc
 import os
 import sys
 
-import typer
+import click
 
 from srlc.cli.compile import compile_model
 from srlc.cli.evaluate import evaluate
@@ -16,36 +16,17 @@ from srlc.cli.infer import infer
 from srlc.cli.learn import learn
 from srlc.cli.report import report
 
-app = typer.Typer(
-    help="Compile, solve and learn PSL and RLR models.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+
+@click.group(
+    commands=[compile_model, infer, learn, evaluate, explain, report, example],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-app.command("compile")(compile_model)
-app.command("infer")(infer)
-app.command("learn")(learn)
-app.command("eval")(evaluate)
-app.command("explain")(explain)
-app.command("report")(report)
-app.command("example")(example)
+@click.version_option(package_name="srlc", message="srlc %(version)s")
+def app() -> None:
+    """Compile, solve and learn PSL and RLR models.
 
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"srlc {version('srlc')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _common(
-    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
-) -> None:
-    pass
+    MODEL is a .psl or .rlr file, a PSL config, or a compiled .srlc file.
+    """
 
 
 def main() -> None:
@@ -54,7 +35,7 @@ def main() -> None:
     # Idle BLAS threads spin on the cores that the solver's own threads need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app()
+        app(prog_name="srlc")
     except SystemExit as ending:
         # Every file is closed by now. Unloading LLVM and freeing each array would add a tenth of a second.
         sys.stdout.flush()

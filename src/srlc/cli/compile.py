@@ -1,30 +1,34 @@
 """`srlc compile`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any, get_args
 
-import typer
+import click
 
-from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Scheduler, Threads
+from srlc.cli import flags
 from srlc.cli.terminal import running
 from srlc.grammar.diagnostics import error
 from srlc.interface import Model, Program, Stage
 from srlc.loading import load
 
 
+@click.command("compile")
+@flags.model_and_data
+@flags.output("FILE.srlc", "Store the program.")
+@click.option("--show", type=click.Choice(get_args(Stage)), help="Print one stage of the compiler.")
+@flags.switch("--solve", "Store the solution too, for `explain` and `report`.")
+@flags.resources
+@flags.scheduler
+@flags.reporting
 def compile_model(
-    model: ModelPath,
-    data: DataPath = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE.srlc", help="Store the program.")
-    ] = None,
-    show: Annotated[Stage | None, typer.Option(help="Print one stage of the compiler.")] = None,
-    solve: Annotated[bool, typer.Option("--solve", help="Store the solution too, for `explain` and `report`.")] = False,
-    as_json: Json = False,
-    threads: Threads = None,
-    memory: Memory = None,
-    scheduler: Scheduler = None,
-    quiet: Quiet = False,
+    model: Path,
+    data: str | None,
+    output: Path | None,
+    show: Stage | None,
+    solve: bool,
+    as_json: bool,
+    quiet: bool,
+    **resources: Any,
 ) -> None:
     """Check a model and, with data, ground it."""
     with running(as_json, quiet) as terminal:
@@ -33,9 +37,7 @@ def compile_model(
         checked = load(model)
         compiled: Model | Program = checked
         if output or show in ("sql", "ground") or (not show and (data or checked.has_data)):
-            compiled = program = checked.compile(
-                data, threads=threads, memory=memory, monitor=terminal, client=scheduler
-            )
+            compiled = program = checked.compile(data, monitor=terminal, **resources)
             if output:
                 (program.result if solve else program).save(output)
         else:

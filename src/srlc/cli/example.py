@@ -2,11 +2,10 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from srlc.cli.flags import Json, Quiet, Threads
+from srlc.cli import flags
 from srlc.cli.infer import present
 from srlc.cli.terminal import running
 from srlc.examples import copy_example, list_examples
@@ -16,16 +15,13 @@ from srlc.text import text_table
 FIRST_EXAMPLE = "karate"
 
 
-def example(
-    name: Annotated[str, typer.Argument(metavar="[NAME]", help="Which example.")] = FIRST_EXAMPLE,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Keep the project in this new folder.")
-    ] = None,
-    listing: Annotated[bool, typer.Option("--list", help="List the examples.")] = False,
-    as_json: Json = False,
-    threads: Threads = None,
-    quiet: Quiet = False,
-) -> None:
+@click.command("example")
+@click.argument("name", default=FIRST_EXAMPLE)
+@flags.output("DIR", "Keep the project in this new folder.")
+@click.option("--list", "listing", is_flag=True, help="List the examples.")
+@flags.threads
+@flags.reporting
+def example(name: str, output: Path | None, listing: bool, threads: int | None, as_json: bool, quiet: bool) -> None:
     """Run an example project, or copy it to start your own."""
     with running(as_json, quiet) as terminal, tempfile.TemporaryDirectory() as scratch:
         if listing:

@@ -1,34 +1,41 @@
 """`srlc explain`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
-from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Threads
+from srlc.cli import flags
 from srlc.cli.terminal import running
 from srlc.loading import load
 
 
+@click.command("explain")
+@flags.model_and_data
+@click.argument("atom")
+@click.option("--depth", type=click.IntRange(1), default=1, metavar="N", help="PSL: follow inferred atoms N steps.")
+@click.option(
+    "--top",
+    type=click.IntRange(1),
+    default=5,
+    metavar="K",
+    help="Show K ground rules in each direction, or K facts for each formula. [default: 5]",
+)
+@flags.resources
+@flags.reporting
 def explain(
-    model: ModelPath,
-    atom: Annotated[str, typer.Argument(metavar="ATOM", help='As in "Trusts(ann, bob)".')],
-    data: DataPath = None,
-    depth: Annotated[int, typer.Option(metavar="N", min=1, help="PSL: follow inferred atoms this many steps.")] = 1,
-    top: Annotated[
-        int, typer.Option(metavar="K", min=1, help="Ground rules to show in each direction, or facts for each formula.")
-    ] = 5,
-    as_json: Json = False,
-    threads: Threads = None,
-    memory: Memory = None,
-    quiet: Quiet = False,
+    model: Path, data: str | None, atom: str, depth: int, top: int, as_json: bool, quiet: bool, **resources: Any
 ) -> None:
-    """Show why an atom has its value."""
+    """Show why an atom has its value.
+
+    Write ATOM as in "Trusts(ann, bob)".
+    """
     with running(as_json, quiet) as terminal:
         from srlc.naming import split_atom
 
         checked = load(model)
         split_atom(atom)  # before the work, not after
-        program = checked.compile(data, threads=threads, memory=memory, monitor=terminal)
+        program = checked.compile(data, monitor=terminal, **resources)
         explanation = program.explain(atom, depth=depth, top=top)
         terminal.summary = explanation.summary()
         terminal.say(explanation)

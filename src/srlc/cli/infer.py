@@ -1,39 +1,42 @@
 """`srlc infer`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any, get_args
 
-import typer
+import click
 
-from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Scheduler, Threads
+from srlc.cli import flags
 from srlc.cli.terminal import Terminal, running
 from srlc.grammar.diagnostics import error
 from srlc.interface import Format, Result, SolveError
 from srlc.loading import load
 
 
+@click.command("infer")
+@flags.model_and_data
+@flags.output("DIR", "Write a file for each predicate here.")
+@click.option("--format", type=click.Choice(get_args(Format)), help="The format of those files. [default: txt]")
+@click.option("--tolerance", type=float, metavar="T", help="Bound on the relative duality gap. [default: 1e-4 or less]")
+@click.option("--max-iterations", type=int, metavar="N", help="Give up after this many iterations.")
+@flags.resources
+@flags.scheduler
+@flags.reporting
 def infer(
-    model: ModelPath,
-    data: DataPath = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write a file for each predicate here.")
-    ] = None,
-    format: Annotated[Format | None, typer.Option(help="The format of those files. [default: txt]")] = None,
-    tolerance: Annotated[
-        float | None, typer.Option(metavar="T", help="Bound on the relative duality gap. [default: 1e-4 or tighter]")
-    ] = None,
-    max_iterations: Annotated[int | None, typer.Option(metavar="N", help="Give up after this many iterations.")] = None,
-    as_json: Json = False,
-    threads: Threads = None,
-    memory: Memory = None,
-    scheduler: Scheduler = None,
-    quiet: Quiet = False,
+    model: Path,
+    data: str | None,
+    output: Path | None,
+    format: Format | None,
+    tolerance: float | None,
+    max_iterations: int | None,
+    as_json: bool,
+    quiet: bool,
+    **resources: Any,
 ) -> None:
     """Find the most probable values of the targets."""
     with running(as_json, quiet) as terminal:
         checked = load(model)
         checked.prepare(terminal)
-        program = checked.compile(data, threads=threads, memory=memory, monitor=terminal, client=scheduler)
+        program = checked.compile(data, monitor=terminal, **resources)
         if folder := output or program.default_output:
             program.result_paths(folder, format or "txt")  # refuse a bad folder before the work, not after
         elif format:

@@ -1,27 +1,24 @@
 """`srlc report`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
-from srlc.cli.flags import DataPath, Json, Memory, ModelPath, Quiet, Threads
+from srlc.cli import flags
 from srlc.cli.terminal import running
 from srlc.interface import SolveError
 from srlc.loading import load
 
 
+@click.command("report")
+@flags.model_and_data
+@flags.output("FILE.html", "Write the report here.", required=True)
+@flags.switch("--structure", "RLR: search for formulas first, and report on the search too.")
+@flags.resources
+@flags.reporting
 def report(
-    model: ModelPath,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html", help="Write the report here.")],
-    data: DataPath = None,
-    structure: Annotated[
-        bool, typer.Option("--structure", help="RLR: search for formulas first, and report on the search too.")
-    ] = False,
-    as_json: Json = False,
-    threads: Threads = None,
-    memory: Memory = None,
-    quiet: Quiet = False,
+    model: Path, data: str | None, output: Path, structure: bool, as_json: bool, quiet: bool, **resources: Any
 ) -> None:
     """Write one HTML page about a model, its values and its mistakes."""
     with running(as_json, quiet) as terminal:
@@ -29,9 +26,9 @@ def report(
 
         checked = load(model)
         check_report(output)  # before the work, not after
-        program = checked.compile(data, threads=threads, memory=memory, monitor=terminal)
+        program = checked.compile(data, monitor=terminal, **resources)
         if structure:
-            program = program.learn(structure=True).compile(data, threads=threads, memory=memory, monitor=terminal)
+            program = program.learn(structure=True).compile(data, monitor=terminal, **resources)
         program.result.report(output)
         terminal.summary = {**program.result.summary(), "output": str(output)}
         terminal.remark(f"Wrote {output}")

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from srlc.compiler.monitor import Monitor
 from srlc.grammar.diagnostics import Diagnostic, SrlcError
@@ -35,10 +35,10 @@ class Terminal(Monitor):
         if diagnostic.severity == "warning":
             self.warnings.append(diagnostic)
         if not self.quiet or diagnostic.severity == "error":
-            label = typer.style(diagnostic.severity, fg=_COLOURS[diagnostic.severity], bold=True)
+            label = click.style(diagnostic.severity, fg=_COLOURS[diagnostic.severity], bold=True)
             spacing = "\n" if diagnostic.where or diagnostic.hint else ""
             self.clear_progress()
-            typer.echo(label + str(diagnostic).removeprefix(diagnostic.severity) + spacing, err=True)
+            click.echo(label + str(diagnostic).removeprefix(diagnostic.severity) + spacing, err=True)
 
     def unsolved(self, problem: Diagnostic) -> None:
         """The verb raises it as an error."""
@@ -110,7 +110,7 @@ def running(as_json: bool, quiet: bool) -> Iterator[Terminal]:
         listed = {kind: [diagnostic.as_json() for diagnostic in found] for kind, found in messages.items()}
         print(json.dumps(_strict({"status": "error" if code else "ok", **terminal.summary, **listed})))
     sys.stdout.flush()
-    raise typer.Exit(code)
+    raise click.exceptions.Exit(code)
 
 
 def _strict(value: Any) -> Any:
