@@ -11,7 +11,7 @@ from srlc.compiler.facts.rows import first_repeat
 from srlc.compiler.facts.schema import Predicate, Role
 from srlc.compiler.facts.sources import Catalog, TextFile
 from srlc.compiler.facts.spellings import reconcile_spellings
-from srlc.compiler.facts.staging import Part, read_part
+from srlc.compiler.facts.staging import NO_HEADER, Part, read_part
 from srlc.compiler.facts.store import DICTIONARY, Column, Constants, Facts, Table
 from srlc.compiler.facts.tables import SAMPLE_ROWS
 from srlc.compiler.facts.usage import Atom, Usage
@@ -110,8 +110,7 @@ def _stray_rows(part: Part, constants: Constants, totals: list[int]) -> Iterator
     if isinstance(part.source, TextFile) and part.cells.value == "1" and part.table.arguments[:, 0].max() < 0:
         first, *others = (list(map(constants.text, row)) for row in part.table.arguments[:, :SAMPLE_ROWS].T)
         if is_second_header(first, others):
-            hint = "this format has no header row; `.tsv` and `.csv` may have one"
-            yield warning("this row looks like a header, but is read as a fact", part.locate(0), hint)
+            yield warning("this row looks like a header, but is read as a fact", part.locate(0), NO_HEADER)
     if totals and not part.source.verbatim:
         rows = np.flatnonzero(np.isin(part.table.arguments[0], totals))
         if len(rows) == 1 and (part.source.declared or rows[0] == len(part.table) - 1):

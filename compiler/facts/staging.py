@@ -17,6 +17,8 @@ from srlc.grammar.diagnostics import InputError, error
 from srlc.grammar.source import Span
 
 _TEXT, _UNREADABLE = -1, -2  # staged in place of a code
+NO_HEADER = "PSL's format has no header row: remove it, or use a `.csv` file, or a `.tsv` in a data folder"
+_ROUNDING = 1e-6  # a computed value, such as a cosine, may lie this far outside [0, 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,10 @@ def read_part(db: Connection, source: RowSource, predicate: Predicate, role: Rol
 
 def _read(db: Connection, source: RowSource, predicate: Predicate, role: Role) -> Part:
     cells = source.cells(db, predicate)
+    if role is Role.TARGETS and not source.verbatim and cells.value != "1":  # a value to infer may well be blank
+        written = cells.written_value or cells.value
+        value = f"CASE WHEN ({written}) IS NULL THEN '1' ELSE ({cells.value})::VARCHAR END"
+        cells = replace(cells, value=value, written_value=written)
     types = cells.types or ("VARCHAR",) * predicate.arity
     db.execute(f'CREATE OR REPLACE TABLE "#staged" AS {_staging_query(cells, types, predicate)}')
     places = range(predicate.arity)
@@ -52,7 +58,7 @@ def _read(db: Connection, source: RowSource, predicate: Predicate, role: Role) -
     values = staged.pop("value")
     arguments = np.stack([staged.pop(f"code{place}") for place in places])
 
-    valid = np.isfinite(values) if predicate.real else (values >= 0) & (values <= 1)
+    valid = np.isfinite(values) if predicate.real else (values >= -_ROUNDING) & (values <= 1 + _ROUNDING)
     valid &= arguments.min(axis=0) != _UNREADABLE
     if cells.gap:
         valid |= staged["gap"]
@@ -61,6 +67,7 @@ def _read(db: Connection, source: RowSource, predicate: Predicate, role: Role) -
         source.check_row(row, predicate)
         raise _bad_row(db, source, cells, predicate, arguments[:, row].tolist(), row)
 
+    values = values if predicate.real else values.clip(0, 1)
     for place in places:
         if (arguments[place] == _TEXT).any():
             found = _look_up(db, place)
@@ -160,7 +167,7 @@ def _bad_row(
     where = source.locate(row)
     if not isinstance(where, Span):  # so the row is not shown
         where += f": {', '.join(map(str, [*arguments, value] if cells.value != '1' else arguments))}"
-    header = "this format has no header row; `.tsv` and `.csv` may have one" if row == 0 and source.verbatim else None
+    header = NO_HEADER if row == 0 and source.verbatim else None
     if _UNREADABLE in codes:
         place = codes.index(_UNREADABLE)
         argument = f"argument {place + 1} of `{predicate.name}`"

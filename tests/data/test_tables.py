@@ -199,3 +199,19 @@ def test_no_value_gap_or_record_is_read_as_a_constant(table, cause):
 def test_a_date_and_its_midnight_do_not_fail_to_join_in_silence():
     data = {"A": pd.DataFrame({"day": pd.to_datetime(["2020-01-31"])}), "T_targets": ["2020-01-31"]}
     assert "different constants" in solve(COPY, data)[1]
+
+
+def test_rounding_beyond_0_and_1_is_forgiven():
+    cosines = pd.DataFrame({"x": [1, 2], "value": [1 + 2e-16, -1e-12]})
+    result = srlc.parse("1: A(X) = T(X) ^2").compile({"A": cosines, "T_targets": [1, 2]}).infer()
+    assert result["T"].value.tolist() == pytest.approx([1, 0])
+    with pytest.raises(srlc.InputError, match="from 0 to 1"):
+        srlc.parse(COPY).compile({"A": cosines + 0.001, "T_targets": [1, 2]})
+
+
+def test_only_targets_may_have_blank_values(tmp_path):
+    (tmp_path / "blank.csv").write_text("x,value\n1,\n2,0.5\n")
+    for blank in (pd.DataFrame({"x": [1, 2], "value": [np.nan, 0.5]}), tmp_path / "blank.csv"):
+        assert len(srlc.parse(COPY).compile({"A": [1, 2], "T_targets": blank}).infer()["T"]) == 2
+        with pytest.raises(srlc.InputError, match="is missing"):
+            srlc.parse(COPY).compile({"A": blank, "T_targets": [1, 2]})
