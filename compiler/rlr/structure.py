@@ -34,8 +34,15 @@ class Candidate:
         )
 
     def feature(self, aggregator: str = "sum") -> Feature:
-        """Without variables of its own a formula has one grounding, and needs no aggregator."""
+        """Without variables of its own a formula has one grounding, and needs no aggregator.
+
+        A `mean` is the share of the chain's groundings that pass. Where that is all or none, `log` counts them.
+        """
         unary = sorted(self.unary, key=Literal.text) if len(self.unary) > 1 else self.unary
+        if aggregator == "mean":
+            if not self.chain.types.keys().isdisjoint(Conjunction(tuple(unary)).variables):
+                return Feature(Conjunction(tuple(unary)), "mean", Conjunction(self.chain.atoms))
+            aggregator = "log"
         return Feature(Conjunction((*self.chain.atoms, *unary)), aggregator if self.chain.types else "sum")
 
     def sub_formulas(self) -> Iterator[Candidate]:

@@ -19,8 +19,10 @@ from srlc.compiler.rlr import labels
 from srlc.compiler.rlr.counting import Counter, Counts, Session
 from srlc.compiler.rlr.elimination import JoinTooLargeError
 from srlc.compiler.rlr.factors import Factor, Rows, Weighted
-from srlc.compiler.rlr.formulas import Feature, FormulaSet, Target
+from srlc.compiler.rlr.formulas import Feature, FormulaSet, Literal, Target
 from srlc.grammar.diagnostics import InputError
+from srlc.grammar.syntax import Constant
+from srlc.runtime.field import Floats
 from srlc.runtime.folds import stratified_folds
 
 CROSS_FIT_PARTS = 10
@@ -141,7 +143,12 @@ class Task:
         return [found.get(feature) or examples.known[feature] for feature in features]
 
     def model_counts(
-        self, session: Session, features: Sequence[Feature], examples: Examples, visible: Places | None = None
+        self,
+        session: Session,
+        features: Sequence[Feature],
+        examples: Examples,
+        visible: Places | None = None,
+        fitting: bool = False,
     ) -> list[Counts]:
         """What the weights multiply: `count`, made up for the labels that cross-fitting hides from a labelled example.
 
@@ -150,21 +157,43 @@ class Task:
         found = self.count(session, features, examples, visible)
         if not any(map(self.uses_labels, features)):
             return found
-        seen = self.labels if visible is None else self.labels.take(visible)
-        parts = min(CROSS_FIT_PARTS, max(len(seen), 2))
-        worth = np.where(find_rows(examples.codes, seen.arguments) < 0, 1, parts / (parts - 1))
+        seen, parts, own = self._parts(examples, visible)
         return [
-            counts.scaled(worth**power, feature.aggregator) if (power := self._labels_needed(feature)) else counts
+            counts.scaled(self._worth(feature, seen, parts, fitting)[own], feature.aggregator)
+            if self.uses_labels(feature)
+            else counts
             for feature, counts in zip(features, found, strict=True)
         ]
 
-    def _labels_needed(self, feature: Feature) -> int:
-        """How many labels a grounding counts, besides those that a mean's divisor counts too."""
-        body, given = (
-            {literal.terms[: len(self.target.variables)] for literal in part.literals if literal.key == self.target.key}
-            for part in (feature.body, feature.given)
-        )
-        return len(body - given)
+    def _worth(self, feature: Feature, seen: Table, parts: Places, fitting: bool) -> Floats:
+        """How many groundings one stands for while each part is hidden, and last while none is.
+
+        A fit goes by the labels of each literal's class, which also cancels the luck of a part's mix of classes. The
+        class's total is the same for all examples, so it tells none apart. A prediction must not depend on its own
+        label at all, and goes by the number of other labels.
+        """
+        worth = np.ones(CROSS_FIT_PARTS + 1)
+        for power, literals in ((1, (feature.given & feature.body).literals), (-1, feature.given.literals)):
+            labelled = {lit.terms[: len(self.target.variables)]: lit for lit in literals if lit.key == self.target.key}
+            for literal in labelled.values():
+                holds = self._holds(literal, seen) if fitting else np.ones(len(seen), bool)
+                left = holds.sum() - np.bincount(parts[holds], minlength=CROSS_FIT_PARTS)
+                worth[:-1] *= (max(holds.sum() - (not fitting), 1) / np.maximum(left, 1)) ** power
+        return worth
+
+    def _holds(self, literal: Literal, seen: Table) -> np.ndarray:
+        """Which labels are of the class that a literal of the target asks for."""
+        if not self.target.classes:
+            return seen.values != literal.negated
+        if isinstance(last := literal.terms[-1], Constant):
+            return (np.array(self.target.classes) == last.text)[seen.values.astype(int)] != literal.negated
+        return np.ones(len(seen), bool)
+
+    def _parts(self, examples: Examples, visible: Places | None) -> tuple[Table, Places, Places]:
+        """The visible labels, the part of each, and the part of each example or -1."""
+        seen = self.labels if visible is None else self.labels.take(visible)
+        parts = stratified_folds(np.zeros(len(seen), int), CROSS_FIT_PARTS, seed=0)
+        return seen, parts, np.append(parts, -1)[find_rows(examples.codes, seen.arguments)]
 
     def _cross_fit(
         self, session: Session, features: list[Feature], examples: Examples, visible: Places | None
@@ -173,9 +202,7 @@ class Task:
 
         Hiding only its own label would not do: within a group, the total less one's own label reveals that label.
         """
-        seen = self.labels if visible is None else self.labels.take(visible)
-        parts = stratified_folds(np.zeros(len(seen), int), CROSS_FIT_PARTS, seed=0)
-        own = np.append(parts, -1)[find_rows(examples.codes, seen.arguments)]
+        seen, parts, own = self._parts(examples, visible)
         pieces: dict[Feature, list[Counts]] = {feature: [] for feature in features}
         for part in np.unique(own) if len(own) else [-1]:
             members = np.flatnonzero(own == part).astype(np.int32)

@@ -15,6 +15,7 @@ from srlc.runtime.logistic.solver import Problem, Solution, minimise
 
 TOLERANCE, TUNING_TOLERANCE = 1e-8, 2e-2
 RARE = 0.1
+_SHARE_FLOOR, _SHARE_POWER = 0.02, 0.3  # of the members of a pool; a power of 0.5 would standardise each
 _STEPS_EACH_WAY = 10
 _FAR = 40  # steps to a penalty that nothing overcomes
 _PRODUCT_START = -2.0  # steps: the usual penalties would shrink all its factors to 0 together
@@ -63,15 +64,18 @@ class Regression:
         """Each column's standard deviation, so that its units do not matter.
 
         That alone would leave a rare column almost unpenalised, so one is scaled as if `RARE` of the examples had it.
-        A pool's scale is the typical size of its counts.
+        A pool's scale is the typical size of its counts, and more for the members that more examples have: the
+        common ones would otherwise swamp the rest.
         """
         mean, variance = self.design.moments(np.full(len(self.labels), 1 / len(self.labels)))
         squares, filled = variance + mean**2, (self.design.matrix != 0).sum(axis=0) / len(self.labels)
         rare = (filled > 0) & (filled < RARE)
         variance[rare] = np.maximum(variance[rare], squares[rare] / filled[rare] * RARE * (1 - RARE))
         scales = np.sqrt(np.where(variance > 1e-14 * squares, variance, squares))
-        for pool in self.pooled:
-            scales[pool] = np.sqrt(squares[pool].sum() / filled[pool].sum()) if filled[pool].any() else 1
+        for pool in (pool for pool in self.pooled if filled[pool].any()):
+            tilt = (filled[pool] + _SHARE_FLOOR) ** _SHARE_POWER
+            typical = np.sqrt(squares[pool].sum() / filled[pool].sum())
+            scales[pool] = typical * tilt / np.average(tilt, weights=filled[pool])
         return np.where(scales > 0, scales, 1)[:, None]
 
     def fit(self, penalties: Mapping[str, Penalty], start: Floats, fold: Fold | None = None) -> Solution:

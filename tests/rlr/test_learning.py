@@ -162,12 +162,21 @@ def test_neither_an_own_nor_a_held_out_label_counts(cinema):
         with task.session() as session:
             training = Training(task, session, np.arange(500), Learning())
             training._held = [np.arange(500) < 100]
-            return training.counts([task.target.formulas[2].feature], fold)[0].dense(500)
+            found = training.counts([task.target.formulas[2].feature], fold)[0].dense(500)
+        return found / labels.value[0 if fold is None else 100 : 500].sum()  # a factor that all examples share
 
     plain, own = counts([]), counts([7])
-    assert own[7] == plain[7] and (own != plain).any()
+    assert own[7] == pytest.approx(plain[7], rel=1e-12) and own != pytest.approx(plain)
     assert (counts(range(500, 600)) == plain).all()
     assert (counts(range(100), fold=0) == counts([], fold=0)).all()
+
+
+def test_a_labelled_example_is_explained_on_the_scale_of_all_other_labels():
+    def count(size, own):
+        data = {"friend": [(0, v) for v in range(size)], "y": [(v, int(v > 0 or own)) for v in range(size)]}
+        return compiled("target y(u)\nfriend(u, v) & y(v): 1", data).explain("y(0)").shares[0].count
+
+    assert [count(size, own) for size in (5, 100) for own in (0, 1)] == pytest.approx([4, 4, 99, 99])
 
 
 def test_a_groups_total_does_not_reveal_the_own_label(cinema):
@@ -188,10 +197,21 @@ def test_labelled_and_new_examples_count_labels_on_one_scale(formula):
     task = compiled(f"target y(u)\n{formula.format('friend(u, v) & y(v)')}: w", data).task()
     with task.session() as session:
         labelled, new = (
-            task.model_counts(session, [task.target.formulas[0].feature], examples)[0].values
+            task.model_counts(session, [task.target.formulas[0].feature], examples, fitting=True)[0].values
             for examples in (task.labelled, task.asked)
         )
     assert labelled == pytest.approx(new.repeat(100))
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_the_mix_of_classes_in_a_hidden_part_does_not_show(classes):
+    labels = [(v, "ab"[v % 3 > 0] if classes else int(v % 3 > 0)) for v in range(100)]
+    data = {"friend": [(u, v) for u in range(100) for v in range(100)], "y": labels}
+    head, label = ("y(u) in {a, b}", "y(v) = a") if classes else ("y(u)", "!y(v)")
+    task = compiled(f"target {head}\nfriend(u, v) & {label}: w", data).task()
+    with task.session() as session:
+        (counts,) = task.model_counts(session, [task.target.formulas[0].feature], task.labelled, fitting=True)
+    assert counts.values == pytest.approx(np.full(100, 34))
 
 
 def test_a_lost_row_of_values_is_an_error(cinema):

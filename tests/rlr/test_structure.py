@@ -84,6 +84,36 @@ def test_noise_gives_no_better_than_the_baseline(cinema):
     assert scores["acll"] == pytest.approx(-0.695, abs=0.02)
 
 
+def test_the_search_can_propose_means(cinema):
+    fitted = srlc.parse(DECLARED, "rlr").compile(cinema).learn(structure=True, aggregator="mean", max_chain=1)
+    assert "mean(action(m) & drama(m) | likes(u, m)): " in fitted.text
+    assert fitted.compile(cinema).evaluate(training_score=True)["male"]["auc_roc"] > 0.75
+
+
+def test_a_link_search_ends_on_a_wider_sample_and_stays_calibrated():
+    rng = np.random.default_rng(0)
+    near = rng.random((200, 200)) < 0.02
+    linked = rng.random((200, 200)) < np.where(near, 0.06, 0.0005)
+    data = {
+        "near": np.argwhere(near).tolist(),
+        "link": np.argwhere(linked).tolist(),
+        "tall": list(range(100)),
+        "shelf": [(a, f"s{rng.integers(3000)}") for a in range(200) if a % 2],
+    }
+    text = (
+        "predicate link(person, person)\npredicate near(person, person)\npredicate tall(person)\n"
+        "target link(a, b)\nnegatives unlisted\nshelf(a, s) & shelf(b, t): w[s, t]"
+    )
+    fitted = srlc.parse(text, "rlr").compile(data).learn(structure=True)
+    report = fitted.summary()["fitting"]["link"]
+    assert report["sampled"] - linked.sum() == pytest.approx(20_000, abs=1)
+    tried = {step["formula"] for step in report["search"]}
+    assert "log(near(a, p) & near(p, b) & tall(p))" in tried
+    assert "log(near(a, p) & near(p, p2))" in tried and "log(near(a, p) & near(p, p2) & tall(p2))" not in tried
+    predicted = fitted.compile({**data, "link": [], "link_targets": np.argwhere(near).tolist()}).infer()["link"]
+    assert predicted.iloc[:, -1].mean() == pytest.approx(linked[near].mean(), rel=0.25)
+
+
 def test_limits_return_a_model(cinema):
     program = srlc.parse(DECLARED, "rlr").compile(cinema)
     with pytest.warns(srlc.SrlcWarning, match="stopped at its time limit"):

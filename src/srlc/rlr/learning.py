@@ -26,6 +26,7 @@ def fit_target(task: Task, settings: Learning, rows: Places | None = None) -> Pr
         if settings.structure:
             search = Search(training)
             formulas, fit = search.run()
+            training = search.training
             report |= {"search": tuple(search.verdicts), "stopped": search.stopped}
         else:
             raise_errors(missing_formulas(task.target))

@@ -14,7 +14,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,6 +76,12 @@ class Search:
                 self.task.resources.monitor.report(warning(message))
                 break
         assert fit is not None
+        # A small sample is enough to choose formulas by, but leaves their weights noisy.
+        if not self.stopped and (wider := self.training.widened()):
+            self.training, loss = wider, fit.held_out_loss
+            fit = replace(wider.fit([*kept, *self._useful.values()], fit, self._groups), held_out_loss=loss)
+            self._judge(fit)
+            self._report_round()
         return [*kept, *self._useful.values()], fit
 
     def _rounds(self) -> Iterator[Iterable[tuple[Candidate, Formula]]]:
@@ -105,7 +111,9 @@ class Search:
                     return
                 if self._is_mixed(Candidate(chain)):
                     chains.append(chain)
-                    yield from self._admit(self._space.refinements(chain))
+                    # Of several arguments, long descriptions of just one are many, and single out its entities.
+                    if len(chain.atoms) == 1 or len(self.task.target.variables) == 1 or self._links(Candidate(chain)):
+                        yield from self._admit(self._space.refinements(chain))
 
     def _links(self, candidate: Candidate) -> bool:
         """Whether it relates a target's several arguments. The few that do must not share a penalty with the rest."""

@@ -11,7 +11,7 @@ from srlc.grammar.diagnostics import did_you_mean, error
 _CHOICES = {
     "penalty": ("l1", "l2", "both"),
     "hidden_penalty": ("l1", "l2", "both"),
-    "aggregator": ("sum", "log", "sqrt", "exists"),
+    "aggregator": ("sum", "log", "sqrt", "exists", "mean"),
 }
 _LEAST = {"l1": 0, "l2": 0, "hidden_strength": 0, "negatives": 1, "time_limit": 0}
 _LEAST_WHOLE = {"max_chain": 0, "max_unary": 1, "seed": 0}

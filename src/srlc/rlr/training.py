@@ -25,6 +25,7 @@ from srlc.runtime.logistic.fitting import Fold, Penalty, Regression, usual_penal
 
 INNER_FOLDS = 5
 SEARCH_NEGATIVES, FEWEST_SAMPLED = 20, 2000  # the search's default sample: for each positive, and in all
+WIDER = 10  # times as many, for the fit that follows the search
 PLAIN = "plain weights"  # they share one penalty; each indexed weight and hidden feature has its own
 
 
@@ -79,12 +80,19 @@ class Training:
         positive[np.random.default_rng(self.settings.seed).choice(negatives, int(wanted), replace=False)] = True
         return self.visible[positive], math.log(len(negatives) / int(wanted))
 
+    def widened(self) -> Training | None:
+        """The same with more negatives, if they were sampled by default."""
+        if self.settings.negatives or len(self.rows) == len(self.visible):
+            return None
+        ratio = WIDER * np.mean(self.classes == 0) / np.mean(self.classes == 1)
+        return Training(self.task, self.session, self.visible, replace(self.settings, negatives=ratio))
+
     def counts(self, features: Sequence[Feature], fold: int | None = None) -> list[Counts]:
         """Within an inner fold, the labels that it holds out are hidden too."""
         known, task = self._cross_fitted, self.task
         if new := [f for f in features if task.uses_labels(f) and (f, fold) not in known]:
             visible = self.visible if fold is None else np.setdiff1d(self.visible, self.rows[self._held[fold]])
-            found = task.model_counts(self.session, new, self.examples, visible)
+            found = task.model_counts(self.session, new, self.examples, visible, fitting=True)
             known |= {(feature, fold): counts for feature, counts in zip(new, found, strict=True)}
         plain = iter(task.count(self.session, [f for f in features if not task.uses_labels(f)], self.examples))
         return [known[feature, fold] if task.uses_labels(feature) else next(plain) for feature in features]
@@ -113,7 +121,8 @@ class Training:
         if earlier:
             penalties = {name: earlier.penalties.get(name, replace(p, on_trial=True)) for name, p in penalties.items()}
             for name in () if regression.design.products else layout.rows.keys() & earlier.layout.rows.keys():
-                start[layout.rows[name]] = earlier.theta[earlier.layout.rows[name]]
+                if len(layout.rows[name]) == len(earlier.layout.rows[name]):  # another sample may meet other indexes
+                    start[layout.rows[name]] = earlier.theta[earlier.layout.rows[name]]
         loss = None
         if self._held and any(penalty.tuned for penalty in penalties.values()):
             apart = any(map(self.task.uses_labels, features))
