@@ -127,6 +127,7 @@ def movielens(given: argparse.Namespace, pieces: Pieces) -> None:
         "LR": written("true: w0", "OTHER(u): w1", "occupation(u, o): w2[o]"),
         "RLR-Base": whole(declared, poster, **POSTER_SEARCH),
         "RLR-Base, default search": whole(declared, poster, structure=True),
+        "RLR-Base, search for means": whole(declared, poster, structure=True, aggregator="mean"),
         "RLR-H": whole(hidden, poster),
         "RLR-H, L1 on H": whole(hidden, poster, hidden_penalty="l1"),
         "RLR-H, structure learned": partial(written("hidden H(m)", "rated(u, m) & H(m): 1"), **POSTER_SEARCH),
