@@ -1,13 +1,14 @@
 """Sums of products by variable elimination: each variable is summed out as soon as the factors that hold it are joined.
 
 A step in which one factor holds all the variables is a sparse matrix times a vector, which is every step of a
-tree-shaped formula. Any other step is a query for the join planner. Steps are cached by their inputs, so formulas
-share their common parts.
+tree-shaped formula. Any other step is a query for the join planner, unless it is tiny. Steps are cached by their
+inputs, so formulas share their common parts.
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
 from collections.abc import Callable, Iterable, MutableMapping, Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ from srlc.compiler.rlr.formulas import variable
 from srlc.grammar.diagnostics import Diagnostic, InputError
 from srlc.grammar.syntax import Constant
 from srlc.runtime.field import Floats
+
+SMALL_PAIRS = 1_000_000  # of rows, which can all be compared in about a millisecond
 
 
 class JoinTooLargeError(InputError):
@@ -82,8 +85,11 @@ class Eliminator:
         )
         if (table := self.cache.get(key)) is None:
             hosts = [factor for factor in factors if len(factor.variables) == len(number) and not factor.negated]
-            if hosts and not self.maximise and self.statements is None:
+            direct = not self.maximise and self.statements is None
+            if direct and hosts:
                 table = self._multiply(hosts[0], factors, tests, keep)
+            elif direct and (host := self._small_host(factors)):
+                table = self._multiply(host, [host, *factors], tests, keep)
             else:
                 with self.lock:
                     table, restricted = self._join(factors, tests, keep)
@@ -122,6 +128,23 @@ class Eliminator:
         vector = self.product(rows.group(host.columns(shared))[0], shared, others, tests)
         sums = host.table.matrix(host.columns(keep), host.columns(shared)) @ vector
         return Weighted(name, rows.group(host.columns(keep))[0], np.atleast_1d(sums))
+
+    def _small_host(self, factors: list[Factor]) -> Factor | None:
+        """1 for the matching rows of two factors that hold all the variables, if a query would cost more to start."""
+        for first, second in itertools.combinations((factor for factor in factors if not factor.negated), 2):
+            left, right, variables = first.table.rows, second.table.rows, tuple(_variables([first, second]))
+            if len(variables) < len(_variables(factors)) or len(left) * len(right) > min(SMALL_PAIRS, self.max_rows):
+                continue
+            key = left, right, tuple(map(variables.index, second.variables))
+            if key not in self.cache:
+                match = np.ones((len(left), len(right)), bool)
+                for name in set(first.variables) & set(second.variables):
+                    match &= left.codes[variables.index(name), :, None] == right.codes[second.variables.index(name)]
+                rows, others = np.nonzero(match)
+                added = right.codes[list(second.columns(variables[len(first.variables) :]))]
+                self.cache[key] = Weighted.ones("pairs", Rows(np.vstack([left.codes[:, rows], added[:, others]])))
+            return Factor(self.cache[key], variables)
+        return None
 
     def _examples_of(self, variables: Sequence[str]) -> Factor:
         """1 for each combination of `variables` that some example has."""
