@@ -16,6 +16,8 @@ from srlc.runtime.logistic.solver import Problem, Solution, minimise
 TOLERANCE, TUNING_TOLERANCE = 1e-8, 2e-2
 RARE = 0.1
 _SHARE_FLOOR, _SHARE_POWER = 0.02, 0.3  # of the members of a pool; a power of 0.5 would standardise each
+_FAR_OFF = 1000  # standard deviations
+_ROUNDING = 1e-12  # a smaller relative spread is only noise in the sums
 _STEPS_EACH_WAY = 10
 _FAR = 40  # steps to a penalty that nothing overcomes
 _PRODUCT_START = -2.0  # steps: the usual penalties would shrink all its factors to 0 together
@@ -77,6 +79,26 @@ class Regression:
             typical = np.sqrt(squares[pool].sum() / filled[pool].sum())
             scales[pool] = typical * tilt / np.average(tilt, weights=filled[pool])
         return np.where(scales > 0, scales, 1)[:, None]
+
+    def far_origins(self) -> dict[int, float]:
+        """A value of each column that is far from 0 for its spread, as timestamps are.
+
+        Rounding would lose such a column in the intercept, unless it is measured from there.
+        """
+        if self.intercept is None:
+            return {}
+        mean, variance = self.design.moments(np.full(len(self.labels), 1 / len(self.labels)))
+        far = variance < (mean / _FAR_OFF) ** 2
+        far[np.hstack([self.intercept, *self.pooled])] = False
+        columns = np.flatnonzero(far)
+        values = self.design.columns(columns, dense=True).matrix
+        varies = np.ptp(values, axis=0) > _ROUNDING * np.abs(values[0])
+        return dict(zip(columns[varies].tolist(), values[0, varies].tolist(), strict=True))
+
+    def shift(self, theta: Floats, origins: Mapping[int, float], sign: int) -> None:
+        """Move the intercept, in place: to suit columns that are measured from `origins`, or with -1 back."""
+        for column, origin in origins.items():
+            theta[self.intercept] += sign * origin * theta[column]
 
     def fit(self, penalties: Mapping[str, Penalty], start: Floats, fold: Fold | None = None) -> Solution:
         l1, l2 = np.zeros((2, len(start), 1))

@@ -214,6 +214,26 @@ def test_the_mix_of_classes_in_a_hidden_part_does_not_show(classes):
     assert counts.values == pytest.approx(np.full(100, 34))
 
 
+@pytest.mark.parametrize("settings", [{}, {"penalty": "l1"}, {"structure": True, "max_unary": 1}])
+@pytest.mark.parametrize("indexed", ["", "job(u, j): v[j]"])
+def test_timestamps_fit_as_well_as_small_numbers(settings, indexed):
+    def score(origin):
+        data = {
+            "joined": [(u, origin + u) for u in range(100)],
+            "job": [(u, u % 20) for u in range(100)],
+            "y": [(u, int(u + u % 7 * 5 > 60)) for u in range(100)],
+        }
+        text = f"target y(u)\nreal joined(user)\npredicate job(user, kind)\ntrue: w0\njoined(u): w\n{indexed}"
+        return compiled(text, data).learn(**settings).compile(data).evaluate(training_score=True)["y"]["acll"]
+
+    assert score(1.7e9) == pytest.approx(score(1.0), abs=0.01)
+
+
+def test_rounding_noise_is_not_fitted():
+    data = {"x": [(u, 0.1 + 0.2 if u % 2 else 0.3) for u in range(40)], "y": [(u, u % 2) for u in range(40)]}
+    assert compiled("target y(u)\ntrue: w0\nx(u): w", data).learn().weights["w"] == pytest.approx(0, abs=1e-6)
+
+
 def test_a_lost_row_of_values_is_an_error(cinema):
     lines = compiled("target male(u)\njob(u, j): w[j]", cinema).learn(l2=1).text.splitlines()
     text = "\n".join(line for line in lines if "'cook'" not in line)

@@ -43,7 +43,7 @@ def fit_target(task: Task, settings: Learning, rows: Places | None = None) -> Pr
         },
         "inner_acll": None if fit.held_out_loss is None else -fit.held_out_loss,
     }
-    return Predictor(task, tuple(formulas), values, rows, report)
+    return Predictor(task, tuple(formulas), values, rows, report, fit.delicate)
 
 
 def cross_predict(task: Task, settings: Learning, folds: Places) -> Floats:

@@ -40,6 +40,7 @@ class Predictor:
     values: Mapping[str, Values]
     visible: Places | None = None  # the rows of the task's labels that formulas may count; all by default
     report: Mapping[str, Any] = field(default_factory=dict)  # how it was fitted
+    delicate: bool = False  # large terms cancel, so the values must not be rounded
 
     def predict(self, examples: Examples) -> Prediction:
         features = [formula.feature for formula in self.formulas]

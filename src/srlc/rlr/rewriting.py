@@ -9,7 +9,6 @@ from dataclasses import replace
 from srlc.compiler.rlr.formulas import FormulaSet, Target
 from srlc.compiler.rlr.weights import block_text
 from srlc.fingerprints import fingerprint, fingerprints_in, replace_fingerprints, without_fingerprints
-from srlc.grammar.declarations import Values
 from srlc.grammar.source import Source
 from srlc.grammar.syntax import number_text
 from srlc.rlr.predictor import Predictor
@@ -29,7 +28,7 @@ def fitted_text(source: Source, model: FormulaSet, predictors: Sequence[Predicto
         names = {name: next(fresh) if name.startswith("#") else name for name in predictor.values}
         edits += _edits(source.text, task.target, predictor, names)
         blocks += [
-            block_text(names[name], {key: _rounded(value) for key, value in values.rows.items()})
+            block_text(names[name], {key: _rounded(value, predictor) for key, value in values.rows.items()})
             for name, values in predictor.values.items()
             if () not in values.rows
         ]
@@ -46,7 +45,7 @@ def fitted_text(source: Source, model: FormulaSet, predictors: Sequence[Predicto
 def _edits(text: str, target: Target, predictor: Predictor, names: Mapping[str, str]) -> Iterator[tuple[int, int, str]]:
     found = []
     for formula in predictor.formulas:
-        number = _assignment(predictor.values[formula.weight]) if formula.weight else ""
+        number = _assignment(predictor, formula.weight) if formula.weight else ""
         if formula.syntax is None:
             found.append(replace(formula, weight=names[str(formula.weight)]).text(target.variables) + number)
         elif number:
@@ -59,9 +58,10 @@ def _edits(text: str, target: Target, predictor: Predictor, names: Mapping[str, 
         yield end, end, "\n".join(["", "", SEARCH_MARK, *found])
 
 
-def _assignment(values: Values) -> str:
-    return f" = {number_text(_rounded(values.rows[()]))}" if () in values.rows else ""
+def _assignment(predictor: Predictor, name: str) -> str:
+    rows = predictor.values[name].rows
+    return f" = {number_text(_rounded(rows[()], predictor))}" if () in rows else ""
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.{DIGITS}g}") + 0.0
+def _rounded(value: float, predictor: Predictor) -> float:
+    return (value if predictor.delicate else float(f"{value:.{DIGITS}g}")) + 0.0

@@ -20,7 +20,7 @@ from srlc.interface import SolveError
 from srlc.rlr.settings import Learning
 from srlc.runtime.field import Floats
 from srlc.runtime.folds import stratified_folds
-from srlc.runtime.logistic.design import Design
+from srlc.runtime.logistic.design import Design, Term
 from srlc.runtime.logistic.fitting import Fold, Penalty, Regression, usual_penalty
 
 INNER_FOLDS = 5
@@ -36,6 +36,7 @@ class Fit:
     penalties: Mapping[str, Penalty]
     groups: Mapping[str, str]  # the penalty that each plain weight is under
     held_out_loss: float | None  # per example, if the penalties were tuned
+    delicate: bool  # large terms cancel, so the values must not be rounded
 
     def values(self, formulas: Iterable[Formula]) -> dict[str, Values]:
         names = dict.fromkeys(name for formula in formulas for name, _ in formula.unknowns())
@@ -115,6 +116,8 @@ class Training:
         hidden = {atom.name for formula in formulas for atom in formula.feature.hidden}
         groups = {name: (groups or {}).get(name, PLAIN) for name in layout.rows if name not in layout.keys}
         regression = self._regression(layout, self._design(layout, counts), groups)
+        if origins := regression.far_origins():
+            regression = self._regression(layout, self._design(layout, counts, origins), groups)
         start = self._start(layout, hidden, regression)
         penalties = {name: self._penalty(name in hidden, name in layout.keys) for name in regression.groups}
         penalties |= {name: replace(penalties[name], least_l1=floor) for name, floor in (floors or {}).items()}
@@ -123,11 +126,12 @@ class Training:
             for name in () if regression.design.products else layout.rows.keys() & earlier.layout.rows.keys():
                 if len(layout.rows[name]) == len(earlier.layout.rows[name]):  # another sample may meet other indexes
                     start[layout.rows[name]] = earlier.theta[earlier.layout.rows[name]]
+        regression.shift(start, origins, 1)
         loss = None
         if self._held and any(penalty.tuned for penalty in penalties.values()):
             apart = any(map(self.task.uses_labels, features))
             folds = [
-                Fold(self._design(layout, self.counts(features, number)) if apart else regression.design, held)
+                Fold(self._design(layout, self.counts(features, number), origins) if apart else regression.design, held)
                 for number, held in enumerate(self._held)
             ]
             penalties, loss, start = regression.tune(penalties, start, folds, proceed)
@@ -135,10 +139,13 @@ class Training:
         if not settled:
             target, hint = self.task.target, "set stronger penalties, with `--l2` or `--hidden-strength`"
             raise SolveError(Diagnostic(f"the fit of `{target.name}` did not converge", target.span, hint))
-        return Fit(layout, theta, penalties, groups, loss)
+        regression.shift(theta, origins, -1)
+        return Fit(layout, theta, penalties, groups, loss, delicate=bool(origins))
 
-    def _design(self, layout: Layout, counts: Sequence[Counts]) -> Design:
-        return Design.of(list(map(layout.term, layout.formulas, counts)), len(self.rows), layout.size, self.offset)
+    def _design(self, layout: Layout, counts: Sequence[Counts], origins: Mapping[int, float] | None = None) -> Design:
+        size, terms = len(self.rows), list(map(layout.term, layout.formulas, counts))
+        terms += [Term(np.arange(size), (column,), np.full(size, -at)) for column, at in (origins or {}).items()]
+        return Design.of(terms, size, layout.size, self.offset)
 
     def _regression(self, layout: Layout, design: Design, groups: Mapping[str, str]) -> Regression:
         always = Feature()
