@@ -26,7 +26,7 @@ def read_facts(model: FormulaSet, data: Data, resources: Resources) -> tuple[For
             raise error("a BoostSRL project has no tables to choose from", declaration.span)
         model = _with_modes(model, project)
         return model, project.load(model.predicates, optional), {}, project.paths
-    catalog = find_tables(data, model.predicates.values(), resources.monitor, model.data, optional)
+    catalog = find_tables(data, model.predicates.values(), resources.monitor, model.data, optional, resources.memory)
     predicates, slots = dict(model.predicates), dict(catalog)
     short = {}
     for target in model.targets:

@@ -23,7 +23,9 @@ learning_flags = together(
     switch("--structure", "RLR: search for formulas too."),
     click.option("--max-chain", type=int, metavar="K", help="Search: relations in a formula. [default: 2]"),
     click.option("--max-unary", type=int, metavar="N", help="Search: unary atoms in a formula. [default: 3]"),
-    click.option("--aggregator", metavar="sum|log|sqrt|exists", help="Search: how new formulas count. [default: log]"),
+    click.option(
+        "--aggregator", metavar="sum|log|sqrt|mean|exists", help="Search: how new formulas count. [default: log]"
+    ),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Search: then keep the best model so far."),
     switch("--trace", "Search: say why each formula stayed or went."),
     click.option("--seed", type=click.IntRange(0), metavar="N", help="Seed of all random choices. [default: 0]"),
