@@ -26,6 +26,7 @@ import pyarrow as pa
 import srlc
 
 BYTES_PER_COPY = 16  # a float each way
+REPEATS = 3
 
 
 def _table(*columns: np.ndarray) -> pa.Table:
@@ -133,18 +134,25 @@ def _warm_run(family: object, scale: float) -> dict:
     return run(family(scale))
 
 
+def _on_workers(workload: tuple[str, dict], count: int) -> dict:
+    with workers(count) as client:
+        before, found = client.run(time.process_time), run(workload, client)
+        return found | {"busiest": max(now - before[worker] for worker, now in client.run(time.process_time).items())}
+
+
+def _median(runs: list[dict]) -> dict:
+    return sorted(runs, key=lambda found: found["seconds"])[len(runs) // 2]
+
+
 def speed(scale: float) -> None:
     for family in (trust, labels):
-        here, workload, seconds = alone(family, scale), family(scale), []
+        here, workload, seconds = _median([alone(family, scale) for _ in range(REPEATS)]), family(scale), []
         print(f"{family.__name__}: {here['size']}\n  one process {here['text']}", flush=True)
         for count in (1, 2):
-            with workers(count) as client:
-                before = client.run(time.process_time)
-                found = run(workload, client)
-                busiest = max(after - before[worker] for worker, after in client.run(time.process_time).items())
+            found = _median([_on_workers(workload, count) for _ in range(REPEATS)])
             seconds.append(found["seconds"])
             print(f"  {count} worker{'s' if count > 1 else ' '}   {found['text']}")
-            print(f"    the busiest worker used {busiest:.1f} CPU seconds", flush=True)
+            print(f"    the busiest worker used {found['busiest']:.1f} CPU seconds", flush=True)
         print(f"  two workers are {seconds[0] / seconds[1]:.2f} times as fast as one", flush=True)
 
 

@@ -7,17 +7,12 @@ from .bench import Bench, megabytes, row, seconds, table
 from .processes import run_srlc, run_stages
 
 _POTENTIALS_PER_RECORD = 385  # of `dedupe`, at least
-_REPEATS = 5
-
-
-def _milliseconds_each(stages: dict) -> float:
-    """Measuring the start counts as an iteration, and may be the only one."""
-    return 1000 * stages["solve"] / (stages["iterations"] + 1)
+_REPEATS = 3
 
 
 def _median_run(config: Path, threads: int) -> dict[str, float]:
-    runs = [run_stages("infer", config, config.parent, threads) for _ in range(_REPEATS)]
-    figures = [{**run.summary, "each": _milliseconds_each(run.summary), "peak": run.megabytes} for run in runs]
+    runs = [run_stages("iterate", config, config.parent, threads) for _ in range(_REPEATS)]
+    figures = [{**run.summary, "peak": run.megabytes} for run in runs]
     return {name: median(own[name] for own in figures) for name in figures[0]}
 
 
@@ -29,16 +24,24 @@ def scaling(bench: Bench) -> None:
         runs[family] = [_median_run(config, threads) for config, threads in cases]
 
     note = f"The race's medium and large workloads, squared, on two threads: medians of {_REPEATS} runs."
-    table("Ten times the data", note, "Workload", "Potentials", "Grounding", "Each iteration", "Peak memory")
+    table("Ten times the data", note, "Workload", "Potentials", "Grounding", "32 iterations", "Peak memory")
     for family, (medium, large, _) in runs.items():
-        figures = ((run["ground"], run["each"], run["peak"]) for run in (medium, large))
-        forms = seconds, "{:.2f} ms".format, megabytes
+        figures = ((run["ground"], run["fixed"], run["peak"]) for run in (medium, large))
+        forms = seconds, seconds, megabytes
         cells = (f"{form(a)} → {form(b)} ({b / a:.1f}x)" for form, a, b in zip(forms, *figures, strict=True))
         row(family, f"{medium['potentials']:,} → {large['potentials']:,}", *cells)
 
-    table("Two threads against one", "The large workloads.", "Workload", "Grounding", "Presolve", "Solving")
+    table(
+        "Two threads against one",
+        "The large workloads.",
+        "Workload",
+        "Grounding",
+        "Presolve",
+        "First solve",
+        "Later solves",
+    )
     for family, (_, two, one) in runs.items():
-        pairs = ((one[stage], two[stage]) for stage in ("ground", "presolve", "solve"))
+        pairs = ((one[stage], two[stage]) for stage in ("ground", "presolve", "solve", "again"))
         row(family, *(f"{seconds(a)} → {seconds(b)} ({a / b:.2f}x)" for a, b in pairs))
 
 

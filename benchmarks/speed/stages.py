@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import timeit
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -10,6 +11,12 @@ from pathlib import Path
 from unittest.mock import patch
 
 ATOM = "On(0)"  # to explain
+FIXED_WORK = {"tolerance": 1e-14, "max_iterations": 32}
+
+
+def _fastest(program, **limits: float) -> float:
+    """Of some more solves, whose memory the process has touched before."""
+    return min(timeit.repeat(lambda: program.solver.solve(program.weights, **limits), number=1, repeat=3))
 
 
 def main(verb: str, model: str, output: str, threads: str, data: str | None = None) -> None:
@@ -36,12 +43,13 @@ def main(verb: str, model: str, output: str, threads: str, data: str | None = No
     ):
         program = checked.compile(data, threads=int(threads))
     figures["potentials"], folder = len(program.ground.field) if is_psl else 0, Path(output)
-    if verb == "infer" and is_psl:
+    if verb in ("infer", "iterate") and is_psl:
         with stage("presolve"):
             _ = program.solver
     works = {
         "compile": lambda: program,
         "infer": program.infer,
+        "iterate": program.infer,
         "learn": program.learn,
         "eval": program.evaluate,
         "explain": lambda: program.explain(ATOM),
@@ -52,6 +60,7 @@ def main(verb: str, model: str, output: str, threads: str, data: str | None = No
     writers = {
         "compile": lambda: outcome.save(folder / "api.srlc"),
         "infer": lambda: outcome.write(folder / "api"),
+        "iterate": lambda: None,
         "learn": lambda: outcome.save(folder / f"api.{checked.language}"),
         "report": lambda: outcome.report(folder / "api.html"),
     }
@@ -59,6 +68,8 @@ def main(verb: str, model: str, output: str, threads: str, data: str | None = No
         writers.get(verb, outcome.__str__)()
     if verb == "infer" and is_psl:
         figures["iterations"] = outcome.iterations
+    if verb == "iterate":
+        figures["again"], figures["fixed"] = (_fastest(program, **limits) for limits in ({}, FIXED_WORK))
     print(json.dumps(figures))
 
 
