@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from operator import itemgetter
 
 import numpy as np
@@ -32,6 +33,7 @@ from srlc.runtime.field import Block, Field, Floats, Indices, Kind
 
 _CHUNK = 1 << 15  # numbers in a chunk of potentials
 _CHUNKS_PER_CALL = 64  # the most work that Ctrl-C has to wait for
+_ROWS_PER_THREAD = 250_000
 _CAPACITY = 400_000_000  # times TABLES, this must fit a slot
 
 
@@ -95,15 +97,26 @@ def lay_out(field: Field, threads: int) -> Layout:
     return replace(layout, excess=np.abs(overshoots).max(initial=layout.excess))
 
 
-def weigh(field: Field, layout: Layout, weights: Floats) -> tuple[Floats, Floats]:
+def weigh(field: Field, layout: Layout, weights: Floats, threads: int = 1) -> tuple[Floats, Floats]:
     """The weight above and below each row's bend. A hard potential counts 1."""
     above, below = np.zeros(len(layout.rows.kinds)), np.zeros(len(layout.rows.kinds))
     add_weights, hard = Kernel("add_weights"), (np.zeros(1, np.int32), 0, np.ones(1))
-    for block, slots in zip(field.blocks, layout.slots, strict=True):
-        ids = np.ascontiguousarray(block.weight_ids, np.int32)
-        add_weights(len(block), slots, hard if block.kind.hard else (ids, int(len(ids) > 1), weights), above, below)
-        if block.kind is Kind.EQUAL:
-            add_weights(len(block), slots, hard, below, above)
+
+    def add(rows: tuple[int, int]) -> None:
+        for block, slots in zip(field.blocks, layout.slots, strict=True):
+            ids = np.ascontiguousarray(block.weight_ids, np.int32)
+            own = hard if block.kind.hard else (ids, int(len(ids) > 1), weights)
+            add_weights(len(block), slots, rows, own, above, below)
+            if block.kind is Kind.EQUAL:
+                add_weights(len(block), slots, rows, hard, below, above)
+
+    # Each thread has its own range of rows, so no sum depends on timing.
+    count = min(threads, len(above) // _ROWS_PER_THREAD)
+    if count > 1:
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(add, pairwise(len(above) * share // count for share in range(count + 1))))
+    else:
+        add((0, len(above)))
     return above, below
 
 

@@ -66,7 +66,8 @@ class Presolved:
         resumed = earlier if resume else None
         unit = resumed.unit if resumed else unit
         scaled = np.where(weights > 1e-100 * unit, weights / unit, 0)
-        costs = Costs(*weigh(self.field, layout, scaled), np.zeros(n), *np.zeros((3, len(layout.pieces.lefts) + 1)))
+        sides = weigh(self.field, layout, scaled, self._schedule.threads)
+        costs = Costs(*sides, np.zeros(n), *np.zeros((3, len(layout.pieces.lefts) + 1)))
         if linear is not None:
             costs.linear[layout.numbers] = linear / unit
         state = self._state(start, earlier)

@@ -111,7 +111,8 @@ def test_shapes_converge_at_defaults(shape, kind, decades):
 
 
 @pytest.mark.parametrize("shape", [hub, labels, long_sums, mixed])
-def test_a_team_of_threads_is_repeatable_and_agrees_with_one(shape):
+def test_a_team_of_threads_is_repeatable_and_agrees_with_one(shape, monkeypatch):
+    monkeypatch.setattr("srlc.runtime.admm.layout._ROWS_PER_THREAD", 1000)
     field, weights = build(shape, 24_000, Kind.SQUARED)
     solver = Solver(field, threads=3)
     with ThreadPoolExecutor(2) as pool:

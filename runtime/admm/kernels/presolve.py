@@ -305,11 +305,19 @@ def cut_pieces(count: int, lows: Floats, highs: Floats, bends: Floats, pieces: P
 
 @kernel
 def add_weights(
-    length: int, slots: Indices, ids: Indices, id_step: int, weights: Floats, above: Floats, below: Floats
+    length: int,
+    slots: Indices,
+    first: int,
+    end: int,
+    ids: Indices,
+    id_step: int,
+    weights: Floats,
+    above: Floats,
+    below: Floats,
 ) -> None:
-    """Add each potential's weight to its side of its row."""
+    """Add each potential's weight to its side of its row, for the rows from `first` to `end`."""
     for p in range(length):
-        if slots[p] >= 0:
+        if first <= slots[p] >> 1 < end:
             side = below if slots[p] & 1 else above
             side[slots[p] >> 1] += weights[ids[p * id_step]]
 
