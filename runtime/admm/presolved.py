@@ -94,6 +94,7 @@ class Presolved:
             iterate(goal._replace(has_start=1, patience=0))
 
         values, reports = state.x[layout.numbers], state.reports
+        values += 0.0  # a bound can be -0.0, which would be written with its sign
         iterations = int(reports[:, arrays.ITERATIONS].max(initial=0))
         if (refuted := reports[:, arrays.STATUS] == arrays.REFUTED).any():
             proof = np.zeros_like(state.y)

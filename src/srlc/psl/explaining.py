@@ -107,7 +107,7 @@ def explain(scenario: Scenario, atom: AtomName, depth: int, top: int) -> PslExpl
 def _explain_variable(scenario: Scenario, variable: int, name: str, top: int) -> tuple[PslExplanation, list[int]]:
     """Also returns the variables of the ground rules that are shown."""
     balance = scenario.balance
-    rows, value = balance.rows_of(variable), float(balance.values[variable]) + 0.0
+    rows, value = balance.rows_of(variable), float(balance.values[variable])
     forces = -balance.duals[rows.numbers] * rows.per_row(rows.coefficients * (rows.variables == variable))
     least = _NEGLIGIBLE * max(np.abs(forces).max(initial=0), rows.weights.max(initial=0))
     order = np.argsort(-np.abs(forces), stable=True)[: np.count_nonzero(np.abs(forces) > least)]

@@ -40,7 +40,6 @@ class PslResult(Result):
     @classmethod
     def of(cls, program: PslProgram, solution: Solution) -> PslResult:
         facts = program.ground.facts
-        solution = dataclasses.replace(solution, values=solution.values + 0.0)  # -0.0 would be written with its sign
         tables = {
             key: dataclasses.replace(facts.table(key, Role.TARGETS), values=solution.values[places.start : places.stop])
             for key, places in variable_ranges(facts).items()

@@ -107,9 +107,7 @@ def _locally(
             tolerance=tolerance if is_small else (tolerance or settling.DEFAULT_TOLERANCE) / 2, start=result
         )
     variables = atoms.variables
-    values = (
-        np.concatenate([np.empty(0), *(settled.values[numbers] for numbers in variables.values())]) + 0.0
-    )  # no -0.0
+    values = np.concatenate([np.empty(0), *(settled.values[numbers] for numbers in variables.values())])
     figures = (settled.objective, settled.gap, settled.violation, settled.iterations)
     solution = Solution(Status.OPTIMAL, values, *figures, error=settled.error)
     columns = np.split(values, np.cumsum([len(numbers) for numbers in variables.values()]))
