@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,11 +41,11 @@ def as_option(fingerprints: str) -> str:
     return "; ".join(match[0] for match in _MARK.finditer(fingerprints))
 
 
-def replace_fingerprints(text: str, fingerprints: str) -> str:
-    """`text` with these lines at its end, in place of those for the same predicates."""
+def replace_fingerprints(text: str, fingerprints: str, blocks: Sequence[str] = ()) -> str:
+    """`text`, then `blocks`, then these lines in place of those for the same predicates."""
     replaced = {predicate_key(name) for name, _ in _MARK.findall(fingerprints)}
     kept = "".join(line[0].rstrip() + "\n" for line in _LINE.finditer(text) if predicate_key(line[1]) not in replaced)
-    return f"{without_fingerprints(text).rstrip()}\n\n{kept}{fingerprints}"
+    return "\n\n".join([without_fingerprints(text).rstrip(), *blocks, kept + fingerprints])
 
 
 def without_fingerprints(text: str) -> str:

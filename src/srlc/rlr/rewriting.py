@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from srlc.compiler.rlr.formulas import FormulaSet, Target
 from srlc.compiler.rlr.weights import block_text
-from srlc.fingerprints import fingerprint, fingerprints_in, replace_fingerprints, without_fingerprints
+from srlc.fingerprints import fingerprint, replace_fingerprints
 from srlc.grammar.source import Source
 from srlc.grammar.syntax import number_text
 from srlc.rlr.predictor import Predictor
@@ -37,9 +37,7 @@ def fitted_text(source: Source, model: FormulaSet, predictors: Sequence[Predicto
     for start, end, text in sorted(edits):
         pieces += [source.text[place:start], text]
         place = end
-    body = "".join([*pieces, source.text[place:]])
-    bare = without_fingerprints(body).rstrip()
-    return replace_fingerprints("\n\n".join([bare, *blocks, fingerprints_in(body)]), "".join(fingerprints))
+    return replace_fingerprints("".join([*pieces, source.text[place:]]), "".join(fingerprints), blocks)
 
 
 def _edits(text: str, target: Target, predictor: Predictor, names: Mapping[str, str]) -> Iterator[tuple[int, int, str]]:
