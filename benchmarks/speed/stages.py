@@ -66,8 +66,6 @@ def main(verb: str, model: str, output: str, threads: str, data: str | None = No
     }
     with stage("write"):
         writers.get(verb, outcome.__str__)()
-    if verb == "infer" and is_psl:
-        figures["iterations"] = outcome.iterations
     if verb == "iterate":
         figures["again"], figures["fixed"] = (_fastest(program, **limits) for limits in ({}, FIXED_WORK))
     print(json.dumps(figures))
